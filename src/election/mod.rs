@@ -1,0 +1,1 @@
+//! Elects one replica through a Lease.
