@@ -1,0 +1,1 @@
+//! Finding the objects that writers fight over.

@@ -1,0 +1,1 @@
+//! Finding the clients that need registering.
