@@ -1,0 +1,214 @@
+//! A throwaway etcd and kube-apiserver on loopback.
+
+mod access;
+mod etcd;
+mod setup;
+mod tokens;
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+
+use super::certificates::Certificates;
+use super::client::{JSON, collection_path};
+use super::{Client, Metrics, Port, Process, Sandbox, binaries, eventually, extras, version};
+pub use access::TRUSTED_GROUP;
+use etcd::Etcd;
+use tokens::Tokens;
+
+pub struct ControlPlane {
+    /// In `system:masters`.
+    pub admin: Client,
+    /// The PEM certificate that signed the API server's.
+    pub authority: String,
+    api_server: Mutex<Process>,
+    flags: Vec<String>,
+    port: Port,
+    etcd: Etcd,
+    tokens: Tokens,
+    /// Last, so that it is dropped after the processes that use it.
+    pub sandbox: Sandbox,
+}
+
+#[derive(Default)]
+pub struct ControlPlaneOptions {
+    /// Logs every request at level Metadata to [`ControlPlane::audit_log`].
+    pub audit_log: bool,
+    /// More flags for kube-apiserver.
+    pub flags: Vec<String>,
+}
+
+impl ControlPlane {
+    pub fn start() -> Self {
+        Self::start_with(ControlPlaneOptions::default())
+    }
+
+    pub fn start_with(options: ControlPlaneOptions) -> Self {
+        let sandbox = Sandbox::new();
+        let (etcd, tokens, port) = (Etcd::start(&sandbox), Tokens::start(), Port::reserve());
+        let certificates = Certificates::for_loopback();
+        let mut flags = vec![
+            format!("--etcd-servers={}", etcd.url()),
+            format!("--secure-port={}", port.number),
+        ];
+        flags.extend(FIXED_FLAGS.map(String::from));
+        flags.extend(credential_flags(&sandbox, &certificates, &tokens));
+        if options.audit_log {
+            flags.extend(audit_flags(&sandbox));
+        }
+        flags.extend(options.flags);
+
+        let groups = ["system:masters"];
+        let token = tokens.issue("admin", &groups);
+        let admin = Client::new(
+            &port.url("https"),
+            &certificates.authority,
+            "admin",
+            &groups,
+            &token,
+        );
+        let api_server = Mutex::new(start_api_server(&sandbox, &flags, &admin));
+        let authority = certificates.authority;
+        let cluster = Self {
+            admin,
+            authority,
+            api_server,
+            flags,
+            port,
+            etcd,
+            tokens,
+            sandbox,
+        };
+        cluster.authorize_trusted_group();
+        cluster
+    }
+
+    pub fn url(&self) -> String {
+        self.port.url("https")
+    }
+
+    pub fn api_server_pid(&self) -> u32 {
+        self.api_server.lock().unwrap().pid()
+    }
+
+    pub fn etcd_pid(&self) -> u32 {
+        self.etcd.pid()
+    }
+
+    pub fn api_server_logs(&self) -> String {
+        self.api_server.lock().unwrap().logs()
+    }
+
+    pub fn audit_log(&self) -> PathBuf {
+        self.sandbox.path(AUDIT_LOG)
+    }
+
+    pub fn kill_api_server(&self) {
+        self.api_server.lock().unwrap().kill();
+    }
+
+    /// Kills the API server if it runs, and starts it again on the same port and data.
+    pub fn restart_api_server(&self) {
+        self.kill_api_server();
+        *self.api_server.lock().unwrap() =
+            start_api_server(&self.sandbox, &self.flags, &self.admin);
+    }
+
+    /// Compacts all history, and waits until the API server can no longer list `object` as it was.
+    pub fn compact_away(&self, object: &Value) {
+        self.etcd.compact();
+        let path = format!(
+            "{}?resourceVersion={}&resourceVersionMatch=Exact",
+            collection_path(object),
+            version(object)
+        );
+        eventually("the old version is gone", || {
+            self.admin.get_path(&path).code == 410
+        });
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        let reply = self.admin.get_path("/metrics").expect_code(200);
+        Metrics {
+            text: reply.message().to_owned(),
+        }
+    }
+
+    /// How often the API server has called a webhook about a write.
+    pub fn webhook_calls(&self) -> u64 {
+        self.metrics()
+            .sum("apiserver_admission_webhook_request_total", &[]) as u64
+    }
+
+    /// Runs real controllers, such as `deployment,replicaset`, until the result is dropped.
+    #[must_use]
+    pub fn start_controller_manager(&self, controllers: &str) -> Process {
+        let user = self.user("system:kube-controller-manager");
+        let mut command = self.sandbox.command(extras::kube_controller_manager());
+        command
+            .args([
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--controllers",
+                controllers,
+            ])
+            .arg("--kubeconfig")
+            .arg(self.kubeconfig_for(&user));
+        self.sandbox.spawn("kube-controller-manager", &mut command)
+    }
+}
+
+const AUDIT_LOG: &str = "audit.log";
+
+const FIXED_FLAGS: [&str; 9] = [
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    "--authorization-mode=RBAC",
+    "--authentication-token-webhook-version=v1",
+    "--authentication-token-webhook-cache-ttl=24h",
+    "--service-account-issuer=https://kubernetes.default.svc",
+    "--service-cluster-ip-range=10.0.0.0/16",
+    // No controller makes the default service account that this plugin would demand of pods.
+    "--disable-admission-plugins=ServiceAccount",
+];
+
+fn credential_flags(
+    sandbox: &Sandbox,
+    certificates: &Certificates,
+    tokens: &Tokens,
+) -> [String; 5] {
+    let file = |flag: &str, contents: &str| {
+        format!("--{flag}={}", sandbox.write(flag, contents).display())
+    };
+    let token_webhook = access::kubeconfig(&json!({"server": tokens.url()}), &json!({}));
+    [
+        file("tls-cert-file", &certificates.certificate),
+        file("tls-private-key-file", &certificates.key),
+        file("service-account-key-file", &certificates.certificate),
+        file("service-account-signing-key-file", &certificates.key),
+        file("authentication-token-webhook-config-file", &token_webhook),
+    ]
+}
+
+fn audit_flags(sandbox: &Sandbox) -> [String; 2] {
+    let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata"}]});
+    let policy = sandbox.write("audit-policy.json", policy.to_string());
+    [
+        format!("--audit-policy-file={}", policy.display()),
+        format!("--audit-log-path={}", sandbox.path(AUDIT_LOG).display()),
+    ]
+}
+
+fn start_api_server(sandbox: &Sandbox, flags: &[String], admin: &Client) -> Process {
+    let mut command = sandbox.command(binaries::get().path("kube-apiserver"));
+    let mut process = sandbox.spawn("kube-apiserver", command.args(flags));
+    let answers = |path: &str| {
+        admin
+            .try_request("GET", path, JSON, b"")
+            .is_ok_and(|reply| reply.is_ok())
+    };
+    process.wait_until_ready(|| answers("/readyz") && answers("/api/v1/namespaces/default"));
+    process
+}

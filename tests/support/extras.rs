@@ -1,0 +1,39 @@
+//! Programs that only the `#[ignore]` tests need. `.ci/extended install` provides them.
+
+use std::path::PathBuf;
+
+use super::binaries::{self, cache_directory};
+
+/// Helm 4.
+pub fn helm() -> PathBuf {
+    installed("bin/helm")
+}
+
+pub fn kustomize() -> PathBuf {
+    installed("bin/kustomize")
+}
+
+/// A Python that can import `lightkube` and `kubernetes`.
+pub fn python() -> PathBuf {
+    installed("python/bin/python")
+}
+
+/// The one that came with the API server if there is one, for their versions match.
+pub fn kube_controller_manager() -> PathBuf {
+    let sibling = binaries::get().path("kube-controller-manager");
+    if sibling.is_file() {
+        sibling
+    } else {
+        installed("bin/kube-controller-manager")
+    }
+}
+
+fn installed(program: &str) -> PathBuf {
+    let path = cache_directory().join("extras").join(program);
+    assert!(
+        path.is_file(),
+        "{} is missing: run `.ci/extended install`",
+        path.display()
+    );
+    path
+}

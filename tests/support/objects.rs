@@ -1,0 +1,121 @@
+//! Small objects to write, and ways to edit and read them.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+/// A copy of `object` with a JSON merge patch applied: `null` removes, and lists are replaced.
+pub fn edited(object: &Value, patch: Value) -> Value {
+    let mut copy = object.clone();
+    json_patch::merge(&mut copy, &patch);
+    copy
+}
+
+pub fn named(namespace: &str, name: &str, object: Value) -> Value {
+    edited(
+        &object,
+        json!({"metadata": {"namespace": namespace, "name": name}}),
+    )
+}
+
+/// Only what identifies `object`, and `fields`: the body of an apply.
+pub fn manifest(object: &Value, fields: Value) -> Value {
+    let metadata = &object["metadata"];
+    let mut identity = json!({"apiVersion": object["apiVersion"], "kind": object["kind"]});
+    let names = json!({"metadata": {"namespace": metadata["namespace"], "name": metadata["name"]}});
+    json_patch::merge(&mut identity, &names);
+    edited(&identity, fields)
+}
+
+/// A patch or manifest that carries the resourceVersion of `read`.
+pub fn pinned(read: &Value, body: Value) -> Value {
+    let mut body = body;
+    body["metadata"]["resourceVersion"] = version(read).into();
+    body
+}
+
+#[track_caller]
+pub fn version(object: &Value) -> &str {
+    object["metadata"]["resourceVersion"]
+        .as_str()
+        .expect("the object has a resourceVersion")
+}
+
+/// The entry of `status.conditions` with this type, or null.
+pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
+}
+
+/// Every entry of `managedFields`, sorted, as `manager/Operation[/subresource]`.
+pub fn managers(object: &Value) -> Vec<String> {
+    owners_of(object, &[])
+}
+
+/// The entries that own a FieldsV1 path such as `["f:data", "f:a"]`, named as by [`managers`].
+pub fn owners_of(object: &Value, path: &[&str]) -> Vec<String> {
+    let entries = object["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let owns = |entry: &&Value| {
+        path.iter()
+            .try_fold(&entry["fieldsV1"], |set, key| set.get(key))
+            .is_some()
+    };
+    let name = |entry: &Value| {
+        let parts = ["manager", "operation", "subresource"].map(|key| entry[key].as_str());
+        parts.into_iter().flatten().collect::<Vec<_>>().join("/")
+    };
+    let mut owners: Vec<_> = entries.filter(owns).map(name).collect();
+    owners.sort();
+    owners
+}
+
+/// Every document of a YAML stream.
+pub fn from_yaml(text: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple(text).expect("valid YAML")
+}
+
+pub fn repository_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn config_map(data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data})
+}
+
+pub fn pod() -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "app", "image": "app:1"}]}})
+}
+
+/// One replica, with the containers `app` and `sidecar`.
+pub fn deployment() -> Value {
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment",
+        "spec": {
+            "replicas": 1,
+            "selector": {"matchLabels": {"app": "web"}},
+            "template": {
+                "metadata": {"labels": {"app": "web"}},
+                "spec": {"containers": [
+                    {"name": "app", "image": "app:1"},
+                    {"name": "sidecar", "image": "sidecar:1"},
+                ]},
+            },
+        },
+    })
+}
+
+pub fn widget(spec: Value) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": "Widget", "spec": spec})
+}
+
+pub fn widget_crd() -> Value {
+    from_yaml(include_str!("widget-crd.yaml")).remove(0)
+}

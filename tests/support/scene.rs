@@ -1,0 +1,177 @@
+//! A control plane with the webhook, and one test's corner of it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::registration::registration;
+use super::{
+    Client, ControlPlane, ControlPlaneOptions, Webhook, WebhookOptions, edited, named, widget_crd,
+};
+
+/// A control plane that has the RegisteredClient and Widget definitions and a ready webhook.
+pub struct Stack {
+    pub webhook: Webhook,
+    pub cluster: ControlPlane,
+}
+
+/// A namespace that has opted in, a user to register, and another writer.
+pub struct Scene {
+    pub stack: Arc<Stack>,
+    /// The name of the namespace, of `client`'s user and of its registration.
+    pub name: String,
+    /// Writes as the field manager `client`.
+    pub client: Client,
+    /// Never registered. Writes as the field manager `other`.
+    pub other: Client,
+}
+
+impl Stack {
+    /// The one that all tests of this program share. A test that disturbs others starts its own.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<Stack>> = LazyLock::new(|| Arc::new(Stack::start()));
+        SHARED.clone()
+    }
+
+    pub fn start() -> Self {
+        Self::start_with(ControlPlaneOptions::default(), WebhookOptions::default())
+    }
+
+    pub fn start_with(cluster: ControlPlaneOptions, webhook: WebhookOptions) -> Self {
+        let cluster = ControlPlane::start_with(cluster);
+        cluster.install_deconflict_crd();
+        cluster.install_crd(&widget_crd());
+        Self {
+            webhook: Webhook::start_with(&cluster, webhook),
+            cluster,
+        }
+    }
+}
+
+impl Scene {
+    /// On the shared stack, with `client` not yet registered.
+    pub fn new() -> Self {
+        Self::on(Stack::shared())
+    }
+
+    /// On the shared stack, with `client` registered as by [`Scene::register`].
+    pub fn registered(choices: Value) -> Self {
+        let scene = Self::new();
+        scene.register(choices);
+        scene
+    }
+
+    pub fn on(stack: impl Into<Arc<Stack>>) -> Self {
+        let (stack, name) = (stack.into(), unique_name());
+        stack.cluster.enabled_namespace(&name);
+        let client = stack.cluster.user(&name).manager("client");
+        let other = stack.cluster.user("other");
+        Self {
+            stack,
+            name,
+            client,
+            other,
+        }
+    }
+
+    pub fn cluster(&self) -> &ControlPlane {
+        &self.stack.cluster
+    }
+
+    pub fn webhook(&self) -> &Webhook {
+        &self.stack.webhook
+    }
+
+    /// A registration of `client` for the usual resources, with `choices` merged into its spec.
+    pub fn registration(&self, choices: Value) -> Value {
+        let mut spec = json!({
+            "subjects": [{"kind": "User", "name": self.client.user}],
+            "resources": [
+                {"apiGroups": [""], "resources": ["configmaps", "secrets", "services", "pods", "pods/status"]},
+                {"apiGroups": ["apps"], "resources": ["deployments", "deployments/status", "deployments/scale"]},
+                {"apiGroups": ["example.com"], "resources": ["widgets", "widgets/status", "widgets/scale"]},
+            ],
+        });
+        if choices.get("ownership").is_some() {
+            // The sweep goes by object, not by user, and must keep out of other tests' namespaces.
+            spec["namespaceSelector"] =
+                json!({"matchLabels": {"kubernetes.io/metadata.name": self.name}});
+        }
+        registration(&self.name, edited(&spec, choices))
+    }
+
+    /// Creates or replaces [`Scene::registration`], and waits until it is ready.
+    #[track_caller]
+    pub fn register(&self, choices: Value) -> Value {
+        self.cluster().register(&self.registration(choices))
+    }
+
+    /// Puts `object` in this namespace, under a new name unless it has one.
+    pub fn place(&self, object: Value) -> Value {
+        let name = object["metadata"]["name"].as_str().map(str::to_owned);
+        named(
+            &self.name,
+            &name.unwrap_or_else(|| format!("object-{}", serial())),
+            object,
+        )
+    }
+
+    /// Creates `object` in this namespace, as the field manager `creator`.
+    #[track_caller]
+    pub fn create(&self, object: Value) -> Value {
+        self.other
+            .manager("creator")
+            .create(&self.place(object))
+            .ok()
+    }
+
+    /// The other writer's merge patch.
+    #[track_caller]
+    pub fn meanwhile(&self, object: &Value, patch: Value) -> Value {
+        self.other.merge_patch(object, &patch).ok()
+    }
+
+    #[track_caller]
+    pub fn live(&self, object: &Value) -> Value {
+        self.other.get(object).ok()
+    }
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let logs = self.webhook().logs();
+            let ours: Vec<_> = logs
+                .lines()
+                .filter(|line| line.contains(&self.name))
+                .collect();
+            let latest = ours[ours.len().saturating_sub(10)..].join("\n");
+            eprintln!("the webhook's log for {}:\n{latest}", self.name);
+        }
+    }
+}
+
+fn serial() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// A DNS label that starts like the running test's name, so that logs can be traced to it.
+fn unique_name() -> String {
+    let thread = thread::current();
+    let test = thread
+        .name()
+        .and_then(|name| name.rsplit("::").next())
+        .unwrap_or("scene");
+    let label = |letter: char| {
+        if letter.is_ascii_alphanumeric() {
+            letter.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    };
+    let start: String = test.chars().take(30).map(label).collect();
+    format!("{}-{}", start.trim_matches('-'), serial())
+}
