@@ -1,1 +1,176 @@
 //! Elects one replica through a Lease.
+//!
+//! The leader sweeps and writes the webhook configuration and the statuses. Reviews never wait
+//! for an election.
+
+mod candidate;
+
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{Api, ObjectMeta, PostParams};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use candidate::Candidate;
+
+const NAME: &str = "deconflict";
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// A leader that has not renewed for this long stops, well before the Lease runs out for others.
+const RENEW_DEADLINE: Duration = Duration::from_secs(7);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+struct Election {
+    api: Api<Lease>,
+    candidate: Candidate,
+    leading: watch::Sender<bool>,
+}
+
+/// Stands for election until `shutdown`, then releases the Lease. The channel says whether this
+/// replica leads.
+pub(crate) fn start(
+    client: kube::Client,
+    namespace: &str,
+    shutdown: CancellationToken,
+) -> (
+    watch::Receiver<bool>,
+    impl Future<Output = ()> + Send + 'static + use<>,
+) {
+    let (leading, receiver) = watch::channel(false);
+    let mut election = Election {
+        api: Api::namespaced(client, namespace),
+        candidate: Candidate::new(own_name()),
+        leading,
+    };
+    let run = async move {
+        shutdown.run_until_cancelled(election.campaign()).await;
+        announce(&election.leading, false);
+        if !matches!(
+            timeout(REQUEST_TIMEOUT, election.release()).await,
+            Ok(Ok(()))
+        ) {
+            tracing::warn!("cannot release the Lease; it will run out by itself");
+        }
+    };
+    (receiver, run)
+}
+
+impl Election {
+    async fn campaign(&mut self) {
+        let leading = self.leading.clone();
+        let mut term_ends = Instant::now();
+        let mut next_round = Instant::now();
+        let mut last_error = None;
+        loop {
+            let round = async {
+                sleep_until(next_round).await;
+                // The term counts from before the request, as others may see the write at once.
+                (Instant::now(), timeout(REQUEST_TIMEOUT, self.claim()).await)
+            };
+            let is_leader = *leading.borrow();
+            let (started, outcome) = tokio::select! {
+                // After a freeze both are ready, and the term's end must come first.
+                biased;
+                () = sleep_until(term_ends), if is_leader => {
+                    announce(&leading, false);
+                    continue;
+                }
+                finished = round => finished,
+            };
+            next_round = started + RENEW_EVERY;
+
+            let error = match outcome {
+                Ok(Ok(holds)) => {
+                    term_ends = started + RENEW_DEADLINE;
+                    announce(&leading, holds && Instant::now() < term_ends);
+                    None
+                }
+                // Someone else wrote first; the next round shows who.
+                Ok(Err(kube::Error::Api(status))) if status.code == 409 => None,
+                Ok(Err(kube::Error::Api(status))) => Some(status.message),
+                Ok(Err(error)) => Some(error.to_string()),
+                Err(_) => Some("the API server did not answer in time".to_owned()),
+            };
+            if error.is_some() && error != last_error {
+                tracing::warn!(error, "cannot read or write the Lease");
+            }
+            last_error = error;
+        }
+    }
+
+    /// Takes or renews the Lease if it may, and says whether it did.
+    async fn claim(&mut self) -> kube::Result<bool> {
+        let lease = self.api.get_opt(NAME).await?;
+        let record = lease
+            .as_ref()
+            .map(|lease| lease.spec.clone().unwrap_or_default());
+        let Some(claim) = self.candidate.claim(record, Instant::now()) else {
+            return Ok(false);
+        };
+        let spec = Some(claim);
+        match lease {
+            Some(lease) => {
+                self.api
+                    .replace(NAME, &params(), &Lease { spec, ..lease })
+                    .await?
+            }
+            None => {
+                let metadata = ObjectMeta {
+                    name: Some(NAME.to_owned()),
+                    ..ObjectMeta::default()
+                };
+                self.api
+                    .create(&params(), &Lease { metadata, spec })
+                    .await?
+            }
+        };
+        Ok(true)
+    }
+
+    async fn release(&self) -> kube::Result<()> {
+        while let Some(mut lease) = self.api.get_opt(NAME).await? {
+            let Some(record) = lease
+                .spec
+                .as_mut()
+                .filter(|record| self.candidate.holds(record))
+            else {
+                break;
+            };
+            record.holder_identity = None;
+            match self.api.replace(NAME, &params(), &lease).await {
+                // A renewal that the shutdown interrupted has landed after all.
+                Err(kube::Error::Api(status)) if status.code == 409 => {}
+                answer => return answer.map(drop),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn announce(leading: &watch::Sender<bool>, leads: bool) {
+    if leading.send_if_modified(|led| std::mem::replace(led, leads) != leads) {
+        tracing::info!(
+            "{}",
+            if leads {
+                "became the leader"
+            } else {
+                "no longer the leader"
+            }
+        );
+    }
+}
+
+fn params() -> PostParams {
+    PostParams {
+        field_manager: Some(NAME.to_owned()),
+        ..PostParams::default()
+    }
+}
+
+/// The pod's name for people, and a suffix that tells this process from its predecessor.
+fn own_name() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
+    let suffix = getrandom::u64().unwrap_or_else(|_| std::process::id().into());
+    format!("{host}_{suffix:016x}")
+}
