@@ -1,0 +1,189 @@
+//! The expected values are what `kubectl annotate --local -o json` 1.34 printed for the same input.
+
+use serde_json::{Value, json};
+
+use super::parse;
+
+const HEAD: &str = "apiVersion: v1\nkind: Secret\n";
+
+fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
+    let documents = parse("f", bytes.as_ref()).unwrap();
+    documents
+        .into_iter()
+        .map(|document| document.object)
+        .collect()
+}
+
+fn value(yaml: &str) -> Value {
+    objects(format!("{HEAD}v: {yaml}\n"))[0]["v"].take()
+}
+
+fn refusal(bytes: impl AsRef<[u8]>) -> String {
+    parse("f", bytes.as_ref())
+        .err()
+        .expect("a refusal")
+        .to_string()
+}
+
+#[test]
+fn booleans_and_nulls_are_those_of_yaml_1_1() {
+    assert_eq!(
+        value("[y, Yes, ON, n, NO, off, yEs, tRue, ~, NULL, nULL, 'yes']"),
+        json!([
+            true, true, true, false, false, false, "yEs", "tRue", null, null, "nULL", "yes"
+        ])
+    );
+}
+
+#[test]
+fn numbers_are_those_of_go() {
+    assert_eq!(
+        value("[010, 0o10, 0X1f, -0x1f, 0b11, 1_000, +1, 08, 09.5, 1e3, 1.0, 1., -.5, .5_0, -0.0]"),
+        json!([8, 8, 31, -31, 3, 1000, 1, 8, 9.5, 1000, 1, 1, -0.5, 0.5, 0])
+    );
+    assert_eq!(
+        value("[9223372036854775807, -9223372036854775808, 9007199254740993, 9223372036854775808]"),
+        json!([
+            i64::MAX,
+            i64::MIN,
+            9_007_199_254_740_993_i64,
+            9.223_372_036_854_776e18
+        ])
+    );
+    for text in [
+        "1:30",
+        "2001-01-01",
+        "._5",
+        "1e",
+        "0x",
+        "_1",
+        "1e400",
+        "-inf",
+        "nan",
+        "0x1p3",
+        "++1",
+        "1é",
+    ] {
+        assert_eq!(value(text), text);
+    }
+}
+
+#[test]
+fn tags_choose_the_type() {
+    assert_eq!(
+        value("[!!str 1, !!int '1', !!float 1, !!bool 'yes', !!binary aGk=, !mine 1, ! 1]"),
+        json!(["1", 1, 1, true, "hi", "1", "1"])
+    );
+}
+
+#[test]
+fn keys_become_strings() {
+    assert_eq!(
+        value("{1: a, yes: b, 1.5: c, 010: d, 1.0e3: e, 1e10: f, 3.14159265358979: g, .inf: h}"),
+        json!({"1": "a", "true": "b", "1.5": "c", "8": "d", "1000": "e", "1e+10": "f", "3.1415927": "g", ".inf": "h"})
+    );
+}
+
+#[test]
+fn merge_keys_apply_in_the_order_written() {
+    assert_eq!(
+        value("[&m {a: 2, b: 2}, {<<: *m, a: 1}]")[1],
+        json!({"a": 1, "b": 2})
+    );
+    assert_eq!(value("{a: 1, <<: {a: 2}}"), json!({"a": 2}));
+    assert_eq!(
+        value("{<<: [{a: 1}, {a: 2, b: 2}]}"),
+        json!({"a": 1, "b": 2})
+    );
+    assert_eq!(
+        value("{'<<': {a: 1}, b: 1, b: 2}"),
+        json!({"<<": {"a": 1}, "b": 2})
+    );
+}
+
+#[test]
+fn line_ends_and_encodings_change_nothing() {
+    let text = format!("{HEAD}v: |\n  é\n  😀\n");
+    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    for variant in [&text, &marked] {
+        let little: Vec<u8> = variant.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = variant.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [variant.as_bytes(), &little, &big] {
+            assert_eq!(objects(bytes)[0]["v"], "é\n😀\n");
+        }
+    }
+}
+
+#[test]
+fn empty_documents_vanish_and_lists_give_their_items() {
+    let text = "---\n# nothing\n---\napiVersion: v1\nkind: List\nitems:\n\
+        - {apiVersion: v1, kind: Pod}\n\
+        - {apiVersion: apps/v1, kind: DeploymentList, items: [{}]}\n\
+        - {apiVersion: x/v1, kind: AllowList}\n---\n";
+    let kinds: Vec<_> = objects(text)
+        .iter()
+        .map(|object| object["kind"].clone())
+        .collect();
+    assert_eq!(kinds, ["Pod", "Deployment", "AllowList"]);
+}
+
+#[test]
+fn json_objects_may_follow_each_other() {
+    let object = r#"{"apiVersion": "v1", "kind": "Pod", "v": [1.0, 1e3, 0.1, "\ud83d\ude00\/"]}"#;
+    for separator in ["", "\n", "\n---\n"] {
+        let read = objects(format!("{object}{separator}{object}"));
+        assert_eq!(read.len(), 2);
+        assert_eq!(read[1]["v"], json!([1, 1000, 0.1, "😀/"]));
+    }
+}
+
+#[test]
+fn a_refusal_names_line_and_cause_but_no_value() {
+    for (tail, expected) in [
+        ("v: @hunter2", "f:3: invalid YAML: unexpected character"),
+        ("v: !!int hunter2", "f:3: the value is not of the type"),
+        ("v: *hunter2", "f:3: invalid YAML"),
+        ("v: \"hunter2", "f:3: invalid YAML"),
+        ("v: {{ hunter2 }}", "f:3: a key must be"),
+        ("v: .inf", "f:3: JSON has no infinity"),
+        ("v: &a [*a]", "f:3: an alias refers"),
+        ("v: {<<: hunter2}", "f:3: `<<` merges"),
+        ("v: a\0hunter2", "f:3: this is not UTF-8"),
+        (HEAD, "f:4: `kind` is given twice"),
+        (
+            "---\nhunter2",
+            "f:4: expected a Kubernetes object, found a string",
+        ),
+        ("---\napiVersion: v1", "f:4: the object has no `kind`"),
+    ] {
+        let message = refusal(format!("{HEAD}{tail}"));
+        assert!(message.starts_with(expected), "{tail}: {message}");
+        assert!(
+            !message.contains("hunter2") && !message.contains('@'),
+            "{message}"
+        );
+    }
+    assert!(refusal(b"a: 1\nb: caf\xe9").starts_with("f:2: this is not UTF-8"));
+    assert_eq!(
+        refusal("{\n\"a\": 1\n\"b\": 2}"),
+        "f:3: invalid JSON: expected `,` or `}`"
+    );
+}
+
+#[test]
+fn runaway_files_meet_a_limit() {
+    let deep = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
+    assert!(refusal(format!("v: {deep}")).contains("nested deeper"));
+    assert!(refusal(format!("{{\"v\": {deep}}}")).contains("nested deeper"));
+
+    let chain = |link: fn(usize) -> String| -> String {
+        let links: String = (1..200)
+            .map(|n| format!("a{n}: &a{n} {}\n", link(n - 1)))
+            .collect();
+        refusal(format!("a0: &a0 x\n{links}"))
+    };
+    assert!(chain(|n| format!("[*a{n}]")).contains("nested deeper"));
+    assert!(chain(|n| format!("[*a{n}, *a{n}]")).contains("aliases expanded"));
+    let wide = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(200));
+    assert!(refusal(wide).contains("aliases expanded"));
+}
