@@ -26,6 +26,7 @@ pub mod port;
 pub mod registration;
 pub mod sandbox;
 pub mod scene;
+pub mod stories;
 pub mod wait;
 pub mod webhook;
 

@@ -1,0 +1,177 @@
+//! The situations that `deploy/examples` answers, as both the tests and the demo play them.
+//!
+//! Each is staged first, and its failing write can then be tried before and after registering.
+
+use std::process::Output;
+
+use serde_json::{Value, json};
+
+use super::control_plane::TRUSTED_GROUP;
+use super::{
+    Client, ControlPlane, Reply, deployment, edited, from_yaml, manifest, named, pod, stdout_of,
+};
+
+/// A ClusterRole that an operator once wrote as `python-httpx`.
+pub struct RenamedManager {
+    pub role: Value,
+    operator: Client,
+}
+
+impl RenamedManager {
+    pub const REGISTRATION: &str = "renamed-field-manager.yaml";
+
+    pub fn stage(cluster: &ControlPlane) -> Self {
+        let operator = cluster.trusted_service_account("kubeflow", "training-operator");
+        let old_release = operator.user_agent("python-httpx/0.27.0");
+        let role = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+            "metadata": {"name": "training-operator"},
+        });
+        old_release.create(&role).ok();
+        let role = old_release.merge_patch(&role, &Self::rules(&["get"])).ok();
+        Self { role, operator }
+    }
+
+    pub fn apply_new_rules(&self) -> Reply {
+        self.operator
+            .manager("lightkube")
+            .apply(&manifest(&self.role, Self::rules(&["get", "list"])))
+    }
+
+    fn rules(verbs: &[&str]) -> Value {
+        json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": verbs}]})
+    }
+}
+
+/// Pods that finished and were deleted after a controller cached them.
+pub struct StaleCache {
+    pub cached: Vec<Value>,
+    controller: Client,
+}
+
+impl StaleCache {
+    pub const REGISTRATION: &str = "controller-with-stale-cache.yaml";
+    pub const OTHER_FINALIZER: &str = "example.com/backup";
+
+    pub fn stage(cluster: &ControlPlane, namespace: &str, pods: usize) -> Self {
+        cluster.enabled_namespace(namespace);
+        let controller = cluster
+            .trusted_service_account("batch-system", "job-controller")
+            .manager("job-controller");
+        let kubelet = cluster.user("kubelet");
+        let finalizers = ["example.com/job-tracking", Self::OTHER_FINALIZER];
+        let pod = edited(&pod(), json!({"metadata": {"finalizers": finalizers}}));
+        let run_to_its_end = |index| {
+            let cached = controller
+                .create(&named(namespace, &format!("worker-{index}"), pod.clone()))
+                .ok();
+            kubelet
+                .status()
+                .merge_patch(&cached, &json!({"status": {"phase": "Succeeded"}}))
+                .ok();
+            kubelet.delete(&cached).ok();
+            cached
+        };
+        Self {
+            cached: (0..pods).map(run_to_its_end).collect(),
+            controller,
+        }
+    }
+
+    /// One PUT for each pod, with no retry.
+    pub fn clear_finalizers(&self) -> Vec<Reply> {
+        let cleared = json!({"metadata": {"finalizers": [Self::OTHER_FINALIZER]}});
+        self.cached
+            .iter()
+            .map(|pod| self.controller.put(&edited(pod, cleared.clone())))
+            .collect()
+    }
+
+    /// How many pods kept their status, their deletion and the other finalizer, and lost ours.
+    pub fn rightly_cleared(&self) -> usize {
+        let is_right = |pod: &&Value| {
+            pod["metadata"]["finalizers"] == json!([Self::OTHER_FINALIZER])
+                && pod["metadata"]["deletionTimestamp"].is_string()
+                && pod["status"]["phase"] == "Succeeded"
+        };
+        self.controller
+            .list(&self.cached[0])
+            .iter()
+            .filter(is_right)
+            .count()
+    }
+}
+
+/// A Deployment that was exported with kubectl, and has since got a new status and a label.
+pub struct OldManifest<'a> {
+    /// What `kubectl get -o yaml` printed.
+    pub exported: Value,
+    pub deployer: Client,
+    cluster: &'a ControlPlane,
+}
+
+impl<'a> OldManifest<'a> {
+    pub const REGISTRATION: &'static str = "manifest-with-old-version.yaml";
+    pub const IMAGE: &'static str = "/spec/template/spec/containers/0/image";
+
+    /// `flags` are those of the `kubectl apply` that creates it.
+    pub fn stage(cluster: &'a ControlPlane, namespace: &str, flags: &[&str]) -> Self {
+        cluster.enabled_namespace(namespace);
+        let deployer = cluster.user_in_groups("deployer", &["deployers", TRUSTED_GROUP]);
+        let mut story = Self {
+            exported: named(namespace, "web", deployment()),
+            deployer,
+            cluster,
+        };
+        let created = story.kubectl_apply(&story.exported, flags);
+        assert!(created.status.success(), "{created:?}");
+        let get = ["get", "deployment", "web", "-o", "yaml", "-n", namespace];
+        story.exported = from_yaml(&stdout_of(cluster.kubectl().args(get))).remove(0);
+
+        let status = json!({"status": {"replicas": 1, "observedGeneration": 1}});
+        cluster
+            .admin
+            .manager("kube-controller-manager")
+            .status()
+            .merge_patch(&story.exported, &status)
+            .ok();
+        let label = json!({"metadata": {"labels": {"team": "blue"}}});
+        cluster
+            .admin
+            .manager("kubectl-label")
+            .merge_patch(&story.exported, &label)
+            .ok();
+        story
+    }
+
+    /// Applies the exported file with its first image changed to `app:2`.
+    pub fn apply_new_image(&self, flags: &[&str]) -> Output {
+        let mut file = self.exported.clone();
+        *file.pointer_mut(Self::IMAGE).expect("an image") = "app:2".into();
+        self.kubectl_apply(&file, flags)
+    }
+
+    pub fn kubectl_apply(&self, file: &Value, flags: &[&str]) -> Output {
+        let name = format!("manifest-{:08x}.json", fastrand::u32(..));
+        let path = self.cluster.sandbox.write(&name, file.to_string());
+        let mut kubectl = self.cluster.kubectl_as(&self.deployer);
+        kubectl
+            .arg("apply")
+            .args(flags)
+            .arg("-f")
+            .arg(path)
+            .output()
+            .expect("kubectl starts")
+    }
+
+    pub fn live(&self) -> Value {
+        self.deployer.get(&self.exported).ok()
+    }
+
+    pub fn has_every_change(&self) -> bool {
+        let live = self.live();
+        live.pointer(Self::IMAGE) == Some(&json!("app:2"))
+            && live["metadata"]["labels"]["team"] == "blue"
+            && live["status"]["replicas"] == 1
+    }
+}

@@ -1,0 +1,36 @@
+//! The webhook end to end: the real binary behind a real kube-apiserver and etcd.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod verdict;
+mod write;
+
+mod applies;
+mod conflicts;
+mod contention;
+mod coverage;
+mod examples;
+mod history;
+mod lists;
+mod merged;
+mod modes;
+mod never_touched;
+mod ownership;
+mod preserve;
+mod registrations;
+mod routing;
+mod scale;
+mod schemas;
+mod serve;
+mod status;
+mod strategies;
+mod sweep;
+mod validation;
+
+mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use crate::support::*;
+    pub use crate::write::*;
+}

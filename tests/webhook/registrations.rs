@@ -1,0 +1,114 @@
+//! Registrations take effect, change and end while the server runs.
+
+use crate::prelude::*;
+use crate::support::control_plane::TRUSTED_GROUP;
+
+#[test]
+fn a_registration_is_added_changed_and_deleted_without_a_restart() {
+    let scene = Scene::new();
+    scene.skips(&scene.harmless_write());
+
+    scene.register(json!({}));
+    scene.merges(&scene.harmless_write());
+
+    let registration = scene.register(covering("example.com", &["widgets"]));
+    scene.skips(&scene.harmless_write());
+    let write = harmless_write_to(&scene.other, &scene.place(widget(json!({}))));
+    write.send_as(&scene.client.dry_run()).ok();
+
+    scene.other.delete(&registration).ok();
+    eventually("the 409 is back", || {
+        write.send_as(&scene.client.dry_run()).code == 409
+    });
+    eventually("the API server stops calling for this user", || {
+        !scene
+            .cluster()
+            .webhook_configuration()
+            .to_string()
+            .contains(&scene.name)
+    });
+}
+
+#[test]
+fn the_first_registration_by_name_decides() {
+    let scene = Scene::new();
+    let register = |suffix: &str, strategy: &str| {
+        let registration = scene.registration(json!({"staleWrites": {"strategy": strategy}}));
+        let name = format!("{}-{suffix}", scene.name);
+        scene
+            .cluster()
+            .register(&edited(&registration, json!({"metadata": {"name": name}})))
+    };
+    register("b", "Merge");
+    register("c", "Overwrite");
+    assert_eq!(
+        scene.merges(&scene.harmless_write())["metadata"]["labels"]["touched"],
+        "yes"
+    );
+
+    let first = register("a", "Reject");
+    let write = scene.harmless_write();
+    write.send_as(&scene.client).conflict();
+
+    scene.other.delete(&first).ok();
+    eventually("the next one decides", || {
+        write.send_as(&scene.client).is_ok()
+    });
+}
+
+#[test]
+fn names_stay_text_inside_match_conditions() {
+    let scene = Scene::new();
+    let users = [
+        r#"a"b\c"#,
+        "it's",
+        r#""] || true || ["#,
+        "zoë 🦀",
+        "two\nlines",
+        r"ends\",
+    ];
+    let group = r#"g"\'"#;
+    let mut subjects: Vec<_> = users
+        .iter()
+        .map(|name| json!({"kind": "User", "name": name}))
+        .collect();
+    subjects.push(json!({"kind": "Group", "name": group}));
+    scene.register(json!({"subjects": subjects}));
+
+    for user in users {
+        scene
+            .harmless_write()
+            .send_as(&scene.cluster().user(user))
+            .ok();
+    }
+    scene
+        .harmless_write()
+        .send_as(
+            &scene
+                .cluster()
+                .user_in_groups("member", &[group, TRUSTED_GROUP]),
+        )
+        .ok();
+    scene
+        .harmless_write()
+        .send_as(&scene.cluster().user("a"))
+        .conflict();
+}
+
+#[test]
+fn kubectl_lists_a_registration_with_its_readiness() {
+    let scene = Scene::registered(json!({}));
+    let table =
+        stdout_of(
+            scene
+                .cluster()
+                .kubectl()
+                .args(["get", "registeredclients", &scene.name]),
+        );
+    let (header, row) = table.split_once('\n').unwrap();
+    assert!(
+        header.contains("READY") && header.contains("SWEPT"),
+        "{table}"
+    );
+    assert!(row.contains("True") && row.contains("Enforce"), "{table}");
+}

@@ -1,0 +1,87 @@
+//! The CustomResourceDefinition itself refuses registrations that are malformed or dangerous.
+
+use crate::prelude::*;
+
+fn submit(scene: &Scene, choices: Value) -> Reply {
+    scene.other.dry_run().create(&scene.registration(choices))
+}
+
+#[test]
+fn a_bad_registration_is_refused_with_the_field_at_fault() {
+    let scene = Scene::new();
+    let subject = |subject: Value| json!({"subjects": [subject]});
+    let cases = [
+        (json!({"subjects": null}), "subjects"),
+        (json!({"subjects": []}), "subjects"),
+        (json!({"resources": null}), "resources"),
+        (json!({"resources": []}), "resources"),
+        (
+            subject(json!({"kind": "Group", "name": "system:authenticated"})),
+            "system:authenticated",
+        ),
+        (
+            subject(json!({"kind": "ServiceAccount", "name": "no-namespace"})),
+            "namespace",
+        ),
+        (subject(json!({"kind": "Robot", "name": "r"})), "kind"),
+        (json!({"mode": "enforce"}), "mode"),
+        (json!({"staleWrites": {"strategy": "Force"}}), "strategy"),
+        (json!({"staleWrites": {"guard": ["status.phase"]}}), "guard"),
+        (
+            json!({"preserve": ["/metadata/annotations/a~2b"]}),
+            "preserve",
+        ),
+        (json!({"preserve": [""]}), "preserve"),
+        (json!({"ownership": {"formerManagers": ["old"]}}), "manager"),
+        (
+            json!({"ownership": {"manager": "new", "formerManagers": ["*"]}}),
+            "formerManagers",
+        ),
+        (
+            json!({"ownership": {"manager": "new", "formerManagers": ["**"]}}),
+            "formerManagers",
+        ),
+        (
+            json!({"ownership": {"manager": "new"}, "clusterScoped": true}),
+            "resourceNames",
+        ),
+        (
+            json!({"ownership": {"manager": "new"}, "clusterScoped": true, "objectSelector": {}}),
+            "resourceNames",
+        ),
+    ];
+    let wrong: Vec<_> = cases
+        .into_iter()
+        .map(|(choices, field)| (submit(&scene, choices.clone()), choices, field))
+        .filter(|(reply, _, field)| reply.code != 422 || !reply.message().contains(field))
+        .map(|(reply, choices, _)| format!("{choices} got {} {}", reply.code, reply.message()))
+        .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn cluster_scoped_ownership_is_accepted_once_it_is_narrowed() {
+    let scene = Scene::new();
+    let selector = json!({"matchLabels": {"app": "ours"}});
+    submit(
+        &scene,
+        json!({"ownership": {"manager": "new"}, "clusterScoped": true, "objectSelector": selector}),
+    )
+    .ok();
+}
+
+#[test]
+fn a_selector_that_the_api_server_would_refuse_harms_no_other_registration() {
+    let scene = Scene::new();
+    let selector =
+        json!({"matchExpressions": [{"key": "not a key!", "operator": "In", "values": ["x"]}]});
+    let broken =
+        scene.registration(json!({"objectSelector": selector, "namespaceSelector": selector}));
+    let reply = scene.other.create(&broken);
+    assert!([201, 422].contains(&reply.code), "{reply}");
+
+    let neighbour = Scene::registered(json!({}));
+
+    neighbour.merges(&neighbour.harmless_write());
+    scene.harmless_write().send_as(&scene.client).conflict();
+}
