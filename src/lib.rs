@@ -1,5 +1,21 @@
 //! A Kubernetes admission webhook that turns needless 409s into successful writes.
 
+mod cli;
+mod decision;
 mod election;
+mod fights;
 mod manifest;
+mod merge;
+mod ownership;
+mod policy;
+mod schema;
+mod suggest;
 mod tls;
+
+pub use cli::run;
+pub use decision::{Outcome, Reason};
+pub use policy::{
+    InvalidRegistration, Mode, Operator, Ownership, Path, PathError, RegisteredClient,
+    RegisteredClientSpec, RegisteredClientStatus, Requirement, ResourceRule, SameValue, Selector,
+    StaleWrites, Strategy, Subject, SubjectKind, Takeover,
+};

@@ -2,10 +2,21 @@
 
 use std::process::ExitCode;
 
-/// Print the CustomResourceDefinition
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use kube::CustomResourceExt as _;
 
-pub(super) async fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("crd is not implemented yet")
+use super::output::Format;
+use crate::policy::RegisteredClient;
+
+/// Print the CustomResourceDefinition of RegisteredClient
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  deconflict crd | kubectl apply -f -")]
+pub(super) struct Args {
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    args.output.print(&RegisteredClient::crd())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,5 @@
+//! The `deconflict` command.
+
+fn main() -> std::process::ExitCode {
+    deconflict::run()
+}

@@ -1,0 +1,115 @@
+//! The entries of `metadata.managedFields`.
+//!
+//! They stay raw JSON, so an entry that needs no change is passed on exactly as it came.
+
+use serde_json::Value;
+
+use super::{FieldSet, FieldsError};
+
+/// A view of one entry.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry<'a>(pub &'a Value);
+
+/// What makes two entries the same owner. Each apiVersion has its own Update entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Owner<'a> {
+    manager: &'a str,
+    subresource: &'a str,
+    update_api_version: Option<&'a str>,
+}
+
+pub(crate) fn entries(object: &Value) -> impl Iterator<Item = Entry<'_>> + Clone {
+    let list = object["metadata"]["managedFields"].as_array();
+    list.into_iter().flatten().map(Entry)
+}
+
+/// Stores `list` in the API server's own order: any other would turn the next no-op into a write.
+pub(crate) fn set_entries(object: &mut Value, mut list: Vec<Value>) {
+    list.sort_by(|a, b| Entry(a).sort_key().cmp(&Entry(b).sort_key()));
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
+        return;
+    };
+    if list.is_empty() {
+        metadata.shift_remove("managedFields");
+    } else {
+        metadata.insert("managedFields".to_owned(), list.into());
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub(crate) fn manager(self) -> &'a str {
+        self.text("manager")
+    }
+
+    pub(crate) fn operation(self) -> &'a str {
+        self.text("operation")
+    }
+
+    pub(crate) fn is_apply(self) -> bool {
+        self.operation() == "Apply"
+    }
+
+    pub(crate) fn api_version(self) -> &'a str {
+        self.text("apiVersion")
+    }
+
+    pub(crate) fn subresource(self) -> &'a str {
+        self.text("subresource")
+    }
+
+    /// RFC 3339 in UTC, so later times are greater strings. Empty if the entry has none.
+    pub(crate) fn time(self) -> &'a str {
+        self.text("time")
+    }
+
+    /// Whether this is what `manager` declared in its last apply to `subresource`.
+    pub(crate) fn is_apply_of(self, manager: &str, subresource: &str) -> bool {
+        self.manager() == manager && self.is_apply() && self.subresource() == subresource
+    }
+
+    pub(crate) fn fields(self) -> Result<FieldSet, FieldsError> {
+        self.0
+            .get("fieldsV1")
+            .map_or(Ok(FieldSet::default()), FieldSet::parse)
+    }
+
+    pub(crate) fn fields_within(self, region: &FieldSet) -> Result<FieldSet, FieldsError> {
+        let within = |fields| FieldSet::parse_within(fields, region);
+        self.0
+            .get("fieldsV1")
+            .map_or(Ok(FieldSet::default()), within)
+    }
+
+    /// A copy of this entry that owns `fields` instead.
+    pub(super) fn with_fields(self, fields: &FieldSet) -> Value {
+        let members = self.0.as_object().into_iter().flatten();
+        let mut copy: serde_json::Map<_, _> = members
+            .filter(|(key, _)| *key != "fieldsV1")
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        copy.insert("fieldsV1".to_owned(), fields.to_fields_v1());
+        copy.into()
+    }
+
+    pub(super) fn owner(self) -> Owner<'a> {
+        Owner {
+            manager: self.manager(),
+            subresource: self.subresource(),
+            update_api_version: (!self.is_apply()).then(|| self.api_version()),
+        }
+    }
+
+    fn sort_key(self) -> [&'a str; 5] {
+        [
+            self.operation(),
+            self.time(),
+            self.manager(),
+            self.api_version(),
+            self.subresource(),
+        ]
+    }
+
+    fn text(self, key: &str) -> &'a str {
+        self.0[key].as_str().unwrap_or_default()
+    }
+}

@@ -1,0 +1,178 @@
+//! Sets of field paths, and their FieldsV1 encoding.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::Element;
+
+/// A set of paths, as a trie. No child is empty, so equal sets are equal values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FieldSet {
+    /// Whether the path that ends here is in the set.
+    member: bool,
+    children: BTreeMap<Element, FieldSet>,
+}
+
+/// The messages name no key, since keys hold object values.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum FieldsError {
+    #[error("fieldsV1 holds a value that is not an object")]
+    ParseNode,
+    #[error("fieldsV1 holds a key that is none of f:, k:, v: and i:")]
+    ParseElement,
+}
+
+impl FieldSet {
+    /// The set that holds only the path which ends here.
+    pub(crate) const fn leaf() -> Self {
+        Self {
+            member: true,
+            children: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn parse(fields_v1: &Value) -> Result<Self, FieldsError> {
+        Ok(Self {
+            member: false,
+            ..Self::parse_node(fields_v1, None)?
+        })
+    }
+
+    /// The paths of `fields_v1` that `region` covers. The rest is not read.
+    pub(crate) fn parse_within(fields_v1: &Value, region: &Self) -> Result<Self, FieldsError> {
+        Ok(Self {
+            member: false,
+            ..Self::parse_node(fields_v1, Some(region))?
+        })
+    }
+
+    fn parse_node(node: &Value, region: Option<&Self>) -> Result<Self, FieldsError> {
+        let node = node.as_object().ok_or(FieldsError::ParseNode)?;
+        let region = region.filter(|region| !region.is_leaf());
+        let member = (node.is_empty() || node.contains_key(".")) && region.is_none_or(|r| r.member);
+        let mut set = Self {
+            member,
+            children: BTreeMap::new(),
+        };
+        for (key, child) in node.iter().filter(|(key, _)| *key != ".") {
+            let element = Element::parse(key)?;
+            let inner = region.map(|region| region.child(&element));
+            if !matches!(inner, Some(None)) {
+                set.add(element, Self::parse_node(child, inner.flatten())?);
+            }
+        }
+        Ok(set)
+    }
+
+    pub(crate) fn to_fields_v1(&self) -> Value {
+        let mut node = Map::with_capacity(self.children.len());
+        if self.member && !self.children.is_empty() {
+            node.insert(".".to_owned(), Map::new().into());
+        }
+        for (element, child) in &self.children {
+            node.insert(element.to_string(), child.to_fields_v1());
+        }
+        node.into()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.member && self.children.is_empty()
+    }
+
+    pub(crate) fn is_member(&self) -> bool {
+        self.member
+    }
+
+    /// Whether the path that ends here is in the set, and none below it.
+    pub(crate) fn is_leaf(&self) -> bool {
+        self.member && self.children.is_empty()
+    }
+
+    pub(crate) fn child(&self, element: &Element) -> Option<&Self> {
+        self.children.get(element)
+    }
+
+    pub(crate) fn children(&self) -> impl Iterator<Item = (&Element, &Self)> {
+        self.children.iter()
+    }
+
+    /// Whether the set holds `path` or anything below it.
+    pub(crate) fn reaches(&self, path: &[Element]) -> bool {
+        path.iter()
+            .try_fold(self, Self::child)
+            .is_some_and(|set| !set.is_empty())
+    }
+
+    /// Adds the paths of `child` below `element`.
+    pub(crate) fn add(&mut self, element: Element, child: Self) {
+        if !child.is_empty() {
+            self.children.entry(element).or_default().extend(child);
+        }
+    }
+
+    /// Becomes the union of both sets.
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.member |= other.member;
+        if self.children.is_empty() {
+            self.children = other.children;
+            return;
+        }
+        for (element, child) in other.children {
+            self.add(element, child);
+        }
+    }
+
+    /// Removes and returns the paths that `region` covers: its members, and everything below its
+    /// leaves.
+    pub(crate) fn take(&mut self, region: &Self) -> Self {
+        if region.is_leaf() {
+            return std::mem::take(self);
+        }
+        let mut taken = Self {
+            member: self.member && region.member,
+            children: BTreeMap::new(),
+        };
+        self.member &= !region.member;
+        self.children.retain(|element, child| {
+            if let Some(inner) = region.child(element) {
+                taken.add(element.clone(), child.take(inner));
+            }
+            !child.is_empty()
+        });
+        taken
+    }
+
+    /// The paths that are in both sets.
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
+        let mut shared = Self {
+            member: self.member && other.member,
+            children: BTreeMap::new(),
+        };
+        for (element, child) in &self.children {
+            if let Some(theirs) = other.child(element) {
+                shared.add(element.clone(), child.intersection(theirs));
+            }
+        }
+        shared
+    }
+
+    /// Whether some path is a leaf of both sets.
+    pub(crate) fn shares_leaf(&self, other: &Self) -> bool {
+        let shares = |(element, child): (&Element, &Self)| {
+            other
+                .child(element)
+                .is_some_and(|theirs| child.shares_leaf(theirs))
+        };
+        (self.is_leaf() && other.is_leaf()) || self.children.iter().any(shares)
+    }
+
+    pub(crate) fn is_subset(&self, other: &Self) -> bool {
+        let is_within = |(element, child): (&Element, &Self)| {
+            other
+                .child(element)
+                .is_some_and(|theirs| child.is_subset(theirs))
+        };
+        (!self.member || other.member) && self.children.iter().all(is_within)
+    }
+}

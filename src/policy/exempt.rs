@@ -1,0 +1,60 @@
+//! What is never touched, whatever is registered, and the label that opts in and out.
+
+use serde_json::Value;
+
+use super::{Labels, Target};
+
+pub(crate) const ENABLED_LABEL: &str = "deconflict.dev/enabled";
+pub(crate) const SYSTEM_NAMESPACES: [&str; 2] = ["kube-system", "kube-node-lease"];
+const LEADER_ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
+
+/// Why an object is out of reach of every registration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Exemption {
+    #[error("Leases and objects with a leader-election annotation use the 409 as their lock")]
+    Lock,
+    #[error("quota is charged through the 409 on a ResourceQuota's status")]
+    Quota,
+    #[error("kube-system, kube-node-lease and deconflict's own namespace are never touched")]
+    Namespace,
+}
+
+impl Exemption {
+    /// The exemption of every object of a resource.
+    pub(crate) fn of_resource(group: &str, resource: &str, subresource: &str) -> Option<Self> {
+        match (group, resource, subresource) {
+            ("coordination.k8s.io", _, _) => Some(Self::Lock),
+            ("", "resourcequotas", "status") => Some(Self::Quota),
+            _ => None,
+        }
+    }
+
+    /// The exemption of one object, given the copies of it that are at hand.
+    pub(crate) fn of(target: &Target<'_>, copies: &[&Value], own_namespace: &str) -> Option<Self> {
+        let is_namespace = (target.group, target.resource) == ("", "namespaces");
+        let namespace = if is_namespace {
+            Some(target.name)
+        } else {
+            target.namespace
+        };
+        let elects = |copy: &&Value| !copy["metadata"]["annotations"][LEADER_ANNOTATION].is_null();
+        if namespace.is_some_and(|name| name == own_namespace || SYSTEM_NAMESPACES.contains(&name))
+        {
+            Some(Self::Namespace)
+        } else if copies.iter().any(elects) {
+            Some(Self::Lock)
+        } else {
+            Self::of_resource(target.group, target.resource, target.subresource)
+        }
+    }
+}
+
+pub(crate) fn opted_in(namespace_labels: &Labels) -> bool {
+    namespace_labels
+        .get(ENABLED_LABEL)
+        .is_some_and(|value| value == "true")
+}
+
+pub(crate) fn opted_out(object: &Value) -> bool {
+    object["metadata"]["labels"][ENABLED_LABEL] == "false"
+}

@@ -1,0 +1,25 @@
+//! Who is helped, where, and how: the `RegisteredClient` resource and what it covers.
+
+mod coverage;
+mod exempt;
+mod path;
+mod registration;
+mod selector;
+mod status;
+mod validation;
+
+pub(crate) use coverage::{Miss, Target, User};
+pub(crate) use exempt::{ENABLED_LABEL, Exemption, SYSTEM_NAMESPACES, opted_in, opted_out};
+pub use path::{Path, PathError};
+pub(crate) use path::{Segment, push_segment};
+pub use registration::{
+    Mode, Ownership, RegisteredClient, RegisteredClientSpec, ResourceRule, SameValue, StaleWrites,
+    Strategy, Subject, SubjectKind, Takeover,
+};
+pub(crate) use selector::{Labels, labels_of};
+pub use selector::{Operator, Requirement, Selector};
+pub use status::RegisteredClientStatus;
+pub use validation::InvalidRegistration;
+
+/// The name of everything that deconflict keeps in a cluster, and its own field manager.
+pub(crate) const OWN_NAME: &str = "deconflict";

@@ -1,0 +1,156 @@
+//! Paths in a registration: JSON Pointers in which `*` stands for one segment.
+
+use std::{borrow::Cow, fmt, str::FromStr};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+const MAX_CHARACTERS: usize = 1024;
+
+/// A JSON Pointer in which `*` stands for one segment, such as `/spec/containers/*/image`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Path(Vec<Segment>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Segment {
+    Any,
+    /// A field, a map key or a list index, unescaped.
+    Name(String),
+}
+
+/// Why a text is not a [`Path`].
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PathError {
+    /// It does not start with `/`.
+    #[error("a path starts with '/', as in /status/phase")]
+    NoLeadingSlash,
+    /// It holds `//` or ends with `/`.
+    #[error("a path has no empty segment")]
+    EmptySegment,
+    /// It holds a `~` that neither `0` nor `1` follows.
+    #[error("in a path, write '~' as ~0 and '/' as ~1")]
+    BadEscape,
+    /// It is longer than the CustomResourceDefinition allows.
+    #[error("a path has at most {MAX_CHARACTERS} characters")]
+    TooLong,
+}
+
+impl Path {
+    pub(crate) fn segments(&self) -> &[Segment] {
+        &self.0
+    }
+
+    /// Whether the value at `names` lies at or below this path.
+    pub(crate) fn contains(&self, names: &[String]) -> bool {
+        self.0.len() <= names.len() && self.0.iter().zip(names).all(|(s, name)| s.matches(name))
+    }
+}
+
+impl Segment {
+    pub(crate) fn matches(&self, candidate: &str) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Name(name) => name == candidate,
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self, PathError> {
+        let mut escapes = text.split('~').skip(1);
+        match text {
+            "" => Err(PathError::EmptySegment),
+            "*" => Ok(Self::Any),
+            _ if escapes.any(|rest| !rest.starts_with(['0', '1'])) => Err(PathError::BadEscape),
+            _ => Ok(Self::Name(text.replace("~1", "/").replace("~0", "~"))),
+        }
+    }
+}
+
+/// Appends one segment to a JSON Pointer.
+pub(crate) fn push_segment(pointer: &mut String, name: &str) {
+    pointer.push('/');
+    pointer.push_str(&name.replace('~', "~0").replace('/', "~1"));
+}
+
+impl FromStr for Path {
+    type Err = PathError;
+
+    fn from_str(text: &str) -> Result<Self, PathError> {
+        if text.chars().count() > MAX_CHARACTERS {
+            return Err(PathError::TooLong);
+        }
+        let rest = text.strip_prefix('/').ok_or(PathError::NoLeadingSlash)?;
+        let segments: Result<_, _> = rest.split('/').map(Segment::parse).collect();
+        segments.map(Self)
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut pointer = String::new();
+        for segment in &self.0 {
+            match segment {
+                Segment::Any => pointer.push_str("/*"),
+                Segment::Name(name) => push_segment(&mut pointer, name),
+            }
+        }
+        formatter.write_str(&pointer)
+    }
+}
+
+impl TryFrom<String> for Path {
+    type Error = PathError;
+
+    fn try_from(text: String) -> Result<Self, PathError> {
+        text.parse()
+    }
+}
+
+impl From<Path> for String {
+    fn from(path: Path) -> Self {
+        path.to_string()
+    }
+}
+
+impl JsonSchema for Path {
+    fn schema_name() -> Cow<'static, str> {
+        "Path".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "string",
+            "maxLength": MAX_CHARACTERS,
+            "pattern": "^(/([^/~]|~[01])+)+$",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_wildcards_round_trip() {
+        let path: Path = "/a~1b/*/~01".parse().unwrap();
+        let name = |text: &str| Segment::Name(text.into());
+        assert_eq!(path.segments(), [name("a/b"), Segment::Any, name("~1")]);
+        assert_eq!(path.to_string(), "/a~1b/*/~01");
+    }
+
+    #[test]
+    fn malformed_paths_name_their_fault() {
+        for (text, error) in [
+            ("", PathError::NoLeadingSlash),
+            ("status.phase", PathError::NoLeadingSlash),
+            ("/", PathError::EmptySegment),
+            ("/a//b", PathError::EmptySegment),
+            ("/a~", PathError::BadEscape),
+            ("/a~~0", PathError::BadEscape),
+            (&"/a".repeat(513), PathError::TooLong),
+        ] {
+            assert_eq!(text.parse::<Path>(), Err(error), "{text}");
+        }
+    }
+}

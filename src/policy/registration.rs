@@ -1,0 +1,218 @@
+//! The `RegisteredClient` resource. Its doc comments are what `kubectl explain` prints.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Path, RegisteredClientStatus, Selector, validation};
+
+/// Which client's writes deconflict helps, on which resources, and how.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "deconflict.dev",
+    version = "v1alpha1",
+    kind = "RegisteredClient",
+    doc = "A client whose needless 409 Conflicts deconflict turns into successful writes.",
+    status = "RegisteredClientStatus",
+    derive = "PartialEq",
+    attr = "non_exhaustive",
+    attr = "allow(missing_docs)",
+    printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
+    printcolumn = r#"{"name":"Strategy","type":"string","jsonPath":".spec.staleWrites.strategy"}"#,
+    printcolumn = r#"{"name":"Manager","type":"string","jsonPath":".spec.ownership.manager"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Swept","type":"string","jsonPath":".status.conditions[?(@.type==\"Swept\")].status"}"#,
+    printcolumn = r#"{"name":"Cause","type":"string","priority":1,"jsonPath":".status.conditions[?(@.status==\"False\")].message"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!(self.clusterScoped && has(self.ownership)) \
+        || self.resources.all(r, has(r.resourceNames) && size(r.resourceNames) > 0) \
+        || (has(self.objectSelector) && (\
+        (has(self.objectSelector.matchLabels) && size(self.objectSelector.matchLabels) > 0) || \
+        (has(self.objectSelector.matchExpressions) && size(self.objectSelector.matchExpressions) > 0)))",
+    "message": validation::UNBOUNDED_OWNERSHIP,
+}]))]
+#[non_exhaustive]
+pub struct RegisteredClientSpec {
+    /// Who writes, as in a RoleBinding.
+    #[schemars(length(min = 1, max = 256))]
+    pub subjects: Vec<Subject>,
+    /// What they write, as in a Role.
+    #[schemars(length(min = 1, max = 256))]
+    pub resources: Vec<ResourceRule>,
+    /// Narrows the namespaces that opted in with the label deconflict.dev/enabled=true.
+    #[serde(default, skip_serializing_if = "Selector::is_empty")]
+    pub namespace_selector: Selector,
+    /// Narrows the objects, by the labels of the live object.
+    #[serde(default, skip_serializing_if = "Selector::is_empty")]
+    pub object_selector: Selector,
+    /// Also cover cluster-scoped objects, which no namespace label can opt in.
+    #[serde(default)]
+    pub cluster_scoped: bool,
+    /// Enforce changes writes. Audit reports what would be done and changes nothing.
+    #[serde(default)]
+    pub mode: Mode,
+    /// What to do with a write from an old resourceVersion.
+    #[serde(default)]
+    pub stale_writes: StaleWrites,
+    /// Takes fields away from the client's earlier field managers, so that its applies succeed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ownership: Option<Ownership>,
+    /// Paths that the client's updates never change: JSON Pointers, where * is any one segment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub preserve: Vec<Path>,
+}
+
+/// A user, group or service account.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.kind != 'Group' || self.name != 'system:authenticated'",
+    "message": validation::EVERYONE,
+}, {
+    "rule": "(self.kind == 'ServiceAccount') == has(self.__namespace__)",
+    "message": validation::SUBJECT_NAMESPACE,
+}]))]
+#[non_exhaustive]
+pub struct Subject {
+    /// ServiceAccount, User or Group.
+    pub kind: SubjectKind,
+    /// As in a RoleBinding: empty or rbac.authorization.k8s.io. The kind alone decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = r"^(rbac\.authorization\.k8s\.io)?$"))]
+    pub api_group: Option<String>,
+    /// The namespace of a ServiceAccount.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: Option<String>,
+    /// The exact name.
+    #[schemars(length(min = 1, max = 1024))]
+    pub name: String,
+}
+
+/// The kinds of subject.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum SubjectKind {
+    /// A service account in one namespace.
+    ServiceAccount,
+    /// A user name.
+    User,
+    /// Every member of a group.
+    Group,
+}
+
+/// Resources, as in a rule of a Role.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ResourceRule {
+    /// API groups: "" is the core group, * is every group.
+    #[schemars(length(min = 1, max = 256))]
+    pub api_groups: Vec<String>,
+    /// Plural names, such as deployments, deployments/status, */scale or *.
+    #[schemars(length(min = 1, max = 256))]
+    pub resources: Vec<String>,
+    /// Only the objects with these names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resource_names: Vec<String>,
+}
+
+/// Whether decisions take effect.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Change writes.
+    #[default]
+    Enforce,
+    /// Report what would be done, and change nothing.
+    Audit,
+}
+
+/// What to do with a write from an old resourceVersion.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct StaleWrites {
+    /// Merge keeps both writers' changes. Overwrite lets the write through as it is, which can
+    /// lose the changes of others. Reject keeps every 409.
+    #[serde(default)]
+    pub strategy: Strategy,
+    /// When both writers made the same change: Conflict, since it may be two increments of one
+    /// counter, or Accept, for a client that keeps no counters or claims.
+    #[serde(default)]
+    pub same_value: SameValue,
+    /// Paths that the client relies on. If one changed since the client read it, the 409 stays.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub guard: Vec<Path>,
+}
+
+/// How a stale write is handled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// Merge it with what changed meanwhile.
+    #[default]
+    Merge,
+    /// Give it the live version, and nothing more.
+    Overwrite,
+    /// Leave it to fail.
+    Reject,
+}
+
+/// What the same change on both sides means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum SameValue {
+    /// It may be two increments of one counter, so the 409 stays.
+    #[default]
+    Conflict,
+    /// The writers agree.
+    Accept,
+}
+
+/// The client's field manager, and the earlier ones that give way to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!self.manager.contains('*') && self.manager != 'deconflict'",
+    "message": validation::MANAGER,
+}, {
+    "rule": "!has(self.formerManagers) || self.formerManagers.all(m, m.matches('[^*]'))",
+    "message": validation::BARE_WILDCARD,
+}]))]
+#[non_exhaustive]
+pub struct Ownership {
+    /// The field manager that the client applies as.
+    #[schemars(length(min = 1, max = 128))]
+    pub manager: String,
+    /// Earlier field managers, where * stands for any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(min = 1, max = 128)))]
+    pub former_managers: Vec<String>,
+    /// Release leaves their fields unowned, and deletes nothing. Transfer gives them to the
+    /// manager, whose next apply deletes those it does not declare.
+    #[serde(default)]
+    pub takeover: Takeover,
+}
+
+/// What becomes of a former manager's fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Takeover {
+    /// Nobody owns them.
+    #[default]
+    Release,
+    /// The manager's Apply entry owns them.
+    Transfer,
+}
+
+impl RegisteredClient {
+    pub(crate) fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+}

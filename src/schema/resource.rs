@@ -1,0 +1,75 @@
+//! One resource in one version.
+
+use super::{
+    Schema, Shape,
+    shape::{Endpoint, Writable},
+};
+
+/// One resource in one version, with the facts about it that a decision depends on.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ResourceType {
+    pub group: String,
+    pub version: String,
+    pub plural: String,
+    pub kind: String,
+    pub namespaced: bool,
+    /// The subresources that take updates.
+    pub subresources: Vec<String>,
+    /// Whether a CustomResourceDefinition defines it.
+    pub custom: bool,
+    /// Where a custom resource keeps the replicas that `/scale` sets, as in `.spec.size`.
+    pub spec_replicas_path: Option<String>,
+    pub schema: Schema,
+}
+
+impl ResourceType {
+    pub(crate) fn api_version(&self) -> String {
+        match self.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// The name that kubectl uses, as in `deployments.apps`.
+    pub(crate) fn qualified_name(&self) -> String {
+        match self.group.as_str() {
+            "" => self.plural.clone(),
+            group => format!("{}.{group}", self.plural),
+        }
+    }
+
+    /// The main resource, as the empty string, and then each subresource.
+    pub(crate) fn endpoints(&self) -> impl Iterator<Item = &str> {
+        std::iter::once("").chain(self.subresources.iter().map(String::as_str))
+    }
+
+    /// The shape of what clients send to the main resource (`""`) or to a subresource.
+    pub(crate) fn shape(&self, subresource: &str) -> Shape<'_> {
+        let has_status = self.subresources.iter().any(|name| name == "status");
+        let writable = match subresource {
+            "" if has_status => Writable::AllButStatus,
+            "scale" => Writable::AllButStatus,
+            "status" if self.custom => Writable::Status,
+            "status" => Writable::AllButSpec,
+            _ => Writable::All,
+        };
+        let endpoint = Endpoint {
+            writable,
+            omits_empty: !self.custom,
+        };
+        let root = self.schema.root.filter(|_| subresource != "scale");
+        Shape::root(&self.schema.nodes, root, endpoint)
+    }
+
+    /// The fields that lead to the replicas which `/scale` sets.
+    pub(crate) fn replicas_fields(&self) -> Vec<String> {
+        let path = self
+            .spec_replicas_path
+            .as_deref()
+            .unwrap_or(".spec.replicas");
+        path.split('.')
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+}
