@@ -69,6 +69,10 @@ pub(crate) async fn start(
     Ok((upkeep.identity(), upkeep.run()))
 }
 
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but it is what the API client uses"
+)]
 fn provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
