@@ -1,0 +1,11 @@
+apiVersion: v2
+name: deconflict
+description: An admission webhook that turns needless 409 Conflicts into successful writes
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+# The first release that serves flowcontrol.apiserver.k8s.io/v1.
+kubeVersion: ">=1.29.0-0"
+keywords: [admission, webhook, merge, server-side-apply]
+annotations:
+  artifacthub.io/license: Apache-2.0

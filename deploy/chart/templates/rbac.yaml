@@ -1,0 +1,67 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "deconflict.metadata" . | nindent 2 }}
+---
+# Grants nothing on the registered resources: `deconflict rbac` prints that for each registration.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "deconflict.clusterMetadata" . | nindent 2 }}
+rules:
+  - apiGroups: [deconflict.dev]
+    resources: [registeredclients]
+    verbs: [get, list, watch]
+  - apiGroups: [deconflict.dev]
+    resources: [registeredclients/status]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [deconflict]
+    verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "deconflict.clusterMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deconflict}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: deconflict}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "deconflict.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [deconflict]
+    verbs: [get, list, watch, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [deconflict]
+    verbs: [get, update]
+  # RBAC cannot limit `create` to a name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "deconflict.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deconflict}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: deconflict}

@@ -1,0 +1,654 @@
+# Generated from deploy/chart. Do not edit.
+# Source: deconflict/templates/disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  namespace: "deconflict"
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: deconflict
+---
+# Source: deconflict/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "deconflict"
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: deconflict/templates/crd.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: deconflict
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/version: 0.1.0
+  name: registeredclients.deconflict.dev
+spec:
+  group: deconflict.dev
+  names:
+    kind: RegisteredClient
+    plural: registeredclients
+    singular: registeredclient
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.staleWrites.strategy
+      name: Strategy
+      type: string
+    - jsonPath: .spec.ownership.manager
+      name: Manager
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Swept")].status
+      name: Swept
+      type: string
+    - jsonPath: .status.conditions[?(@.status=="False")].message
+      name: Cause
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A client whose needless 409 Conflicts deconflict turns into successful
+          writes.
+        properties:
+          spec:
+            description: Which client's writes deconflict helps, on which resources,
+              and how.
+            properties:
+              clusterScoped:
+                default: false
+                description: Also cover cluster-scoped objects, which no namespace
+                  label can opt in.
+                type: boolean
+              mode:
+                default: Enforce
+                description: Enforce changes writes. Audit reports what would be done
+                  and changes nothing.
+                enum:
+                - Enforce
+                - Audit
+                type: string
+              namespaceSelector:
+                description: Narrows the namespaces that opted in with the label deconflict.dev/enabled=true.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A condition on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+              objectSelector:
+                description: Narrows the objects, by the labels of the live object.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A condition on one label.
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    type: object
+                type: object
+              ownership:
+                description: Takes fields away from the client's earlier field managers,
+                  so that its applies succeed.
+                nullable: true
+                properties:
+                  formerManagers:
+                    description: Earlier field managers, where * stands for any text.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  manager:
+                    description: The field manager that the client applies as.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                  takeover:
+                    default: Release
+                    description: |-
+                      Release leaves their fields unowned, and deletes nothing. Transfer gives them to the
+                      manager, whose next apply deletes those it does not declare.
+                    enum:
+                    - Release
+                    - Transfer
+                    type: string
+                required:
+                - manager
+                type: object
+                x-kubernetes-validations:
+                - message: manager is one exact name without *, and not deconflict
+                  rule: '!self.manager.contains(''*'') && self.manager != ''deconflict'''
+                - message: a bare * would take fields from every manager
+                  rule: '!has(self.formerManagers) || self.formerManagers.all(m, m.matches(''[^*]''))'
+              preserve:
+                description: 'Paths that the client''s updates never change: JSON
+                  Pointers, where * is any one segment.'
+                items:
+                  maxLength: 1024
+                  pattern: ^(/([^/~]|~[01])+)+$
+                  type: string
+                maxItems: 64
+                type: array
+              resources:
+                description: What they write, as in a Role.
+                items:
+                  description: Resources, as in a rule of a Role.
+                  properties:
+                    apiGroups:
+                      description: 'API groups: "" is the core group, * is every group.'
+                      items:
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    resourceNames:
+                      description: Only the objects with these names.
+                      items:
+                        type: string
+                      type: array
+                    resources:
+                      description: Plural names, such as deployments, deployments/status,
+                        */scale or *.
+                      items:
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                  required:
+                  - apiGroups
+                  - resources
+                  type: object
+                maxItems: 256
+                minItems: 1
+                type: array
+              staleWrites:
+                default:
+                  sameValue: Conflict
+                  strategy: Merge
+                description: What to do with a write from an old resourceVersion.
+                properties:
+                  guard:
+                    description: Paths that the client relies on. If one changed since
+                      the client read it, the 409 stays.
+                    items:
+                      maxLength: 1024
+                      pattern: ^(/([^/~]|~[01])+)+$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  sameValue:
+                    default: Conflict
+                    description: |-
+                      When both writers made the same change: Conflict, since it may be two increments of one
+                      counter, or Accept, for a client that keeps no counters or claims.
+                    enum:
+                    - Conflict
+                    - Accept
+                    type: string
+                  strategy:
+                    default: Merge
+                    description: |-
+                      Merge keeps both writers' changes. Overwrite lets the write through as it is, which can
+                      lose the changes of others. Reject keeps every 409.
+                    enum:
+                    - Merge
+                    - Overwrite
+                    - Reject
+                    type: string
+                type: object
+              subjects:
+                description: Who writes, as in a RoleBinding.
+                items:
+                  description: A user, group or service account.
+                  properties:
+                    apiGroup:
+                      description: 'As in a RoleBinding: empty or rbac.authorization.k8s.io.
+                        The kind alone decides.'
+                      nullable: true
+                      pattern: ^(rbac\.authorization\.k8s\.io)?$
+                      type: string
+                    kind:
+                      description: ServiceAccount, User or Group.
+                      enum:
+                      - ServiceAccount
+                      - User
+                      - Group
+                      type: string
+                    name:
+                      description: The exact name.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: The namespace of a ServiceAccount.
+                      maxLength: 63
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: the group system:authenticated is every client; name
+                      the one to help
+                    rule: self.kind != 'Group' || self.name != 'system:authenticated'
+                  - message: a ServiceAccount needs a namespace, and a User or Group
+                      has none
+                    rule: (self.kind == 'ServiceAccount') == has(self.__namespace__)
+                maxItems: 256
+                minItems: 1
+                type: array
+            required:
+            - resources
+            - subjects
+            type: object
+            x-kubernetes-validations:
+            - message: ownership with clusterScoped needs an objectSelector, or resourceNames
+                in every rule
+              rule: '!(self.clusterScoped && has(self.ownership)) || self.resources.all(r,
+                has(r.resourceNames) && size(r.resourceNames) > 0) || (has(self.objectSelector)
+                && ((has(self.objectSelector.matchLabels) && size(self.objectSelector.matchLabels)
+                > 0) || (has(self.objectSelector.matchExpressions) && size(self.objectSelector.matchExpressions)
+                > 0)))'
+          status:
+            description: What the server reports about a registration.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  Ready: the API server routes this client's writes to deconflict, which has the permissions
+                  it needs. Swept, with ownership: the takeover is done on every existing object.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition
+                        transitioned from one status to another. This should be when
+                        the underlying condition changed.  If that is not known, then
+                        using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating
+                        details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation
+                        that the condition was set based upon. For instance, if .metadata.generation
+                        is currently 12, but the .status.conditions[x].observedGeneration
+                        is 9, the condition is out of date with respect to the current
+                        state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating
+                        the reason for the condition's last transition. Producers
+                        of specific condition types may define expected values and
+                        meanings for this field, and whether the values are considered
+                        a guaranteed API. The value should be a CamelCase string.
+                        This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        title: RegisteredClient
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: deconflict/templates/rbac.yaml
+# Grants nothing on the registered resources: `deconflict rbac` prints that for each registration.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [deconflict.dev]
+    resources: [registeredclients]
+    verbs: [get, list, watch]
+  - apiGroups: [deconflict.dev]
+    resources: [registeredclients/status]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [deconflict]
+    verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+# Source: deconflict/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deconflict}
+subjects:
+  - {kind: ServiceAccount, namespace: "deconflict", name: deconflict}
+---
+# Source: deconflict/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "deconflict"
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [deconflict]
+    verbs: [get, list, watch, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [deconflict]
+    verbs: [get, update]
+  # RBAC cannot limit `create` to a name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+# Source: deconflict/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "deconflict"
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deconflict}
+subjects:
+  - {kind: ServiceAccount, namespace: "deconflict", name: deconflict}
+---
+# Source: deconflict/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: "deconflict"
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: deconflict
+  ports:
+    - {name: https, port: 443, targetPort: https}
+    - {name: metrics, port: 8080, targetPort: admin}
+---
+# Source: deconflict/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "deconflict"
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: deconflict
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: deconflict
+        app.kubernetes.io/name: deconflict
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: deconflict
+      # The Service would add DECONFLICT_* variables, which is how flags are set.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: deconflict
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: deconflict
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: deconflict
+          image: "deconflict:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --namespace=deconflict
+            - --listen=0.0.0.0:8443
+            - --admin-listen=0.0.0.0:8080
+            - --log-format=json
+            - --log-level=info
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: admin, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              cpu: "2"
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+---
+# Source: deconflict/templates/webhook-configuration.yaml
+# The server fills in `webhooks`. Leaving the field out here is what lets an upgrade keep them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: deconflict/templates/flow-control.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  matchingPrecedence: 1000
+  priorityLevelConfiguration: {name: deconflict}
+  # One busy namespace must not starve the others, or the Lease.
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {namespace: "deconflict", name: deconflict}
+      resourceRules:
+        - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
+      nonResourceRules:
+        - {verbs: ["*"], nonResourceURLs: ["*"]}
+---
+# Source: deconflict/templates/flow-control.yaml
+# Service accounts share one priority level. There, the server's read of an old version would
+# queue behind the very writes that are waiting for its answer.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  name: deconflict
+  labels:
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/instance: "deconflict"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 10
+    lendablePercent: 0
+    limitResponse:
+      type: Queue
+      queuing: {queues: 16, handSize: 4, queueLengthLimit: 50}
