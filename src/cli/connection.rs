@@ -45,6 +45,15 @@ pub(super) struct ScopeArgs {
     pub(super) all_namespaces: bool,
 }
 
+/// The flag of a command that needs to know where deconflict runs.
+#[derive(clap::Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+pub(super) struct InstallationArgs {
+    /// The namespace that deconflict runs in, and never touches
+    #[arg(long, value_name = "NAME", default_value = crate::policy::OWN_NAME, value_parser = namespace_name)]
+    pub(super) deconflict_namespace: String,
+}
+
 impl ConnectionArgs {
     pub(super) async fn config(&self) -> anyhow::Result<Config> {
         load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await

@@ -4,6 +4,7 @@ mod error;
 mod json;
 mod limits;
 mod node;
+mod registration;
 mod scalar;
 mod source;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub(crate) use self::error::ReadError;
 use self::error::{Cause, Fault};
 use self::node::{Content, Node};
+pub(crate) use self::registration::read_registrations;
 pub(crate) use self::source::{encoding_of, name_of, open};
 
 /// One object of a file. It has an `apiVersion` and a `kind`.
