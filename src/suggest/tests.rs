@@ -1,0 +1,213 @@
+use serde_json::{Value, json};
+
+use super::{LeftOut, Survey, audit};
+
+const OPERATOR: &str = "system:serviceaccount:ml:operator";
+
+fn patched(mut value: Value, patch: Value) -> Value {
+    json_patch::merge(&mut value, &patch);
+    value
+}
+
+fn stale(patch: Value) -> Value {
+    let event = json!({
+        "verb": "update", "user": {"username": OPERATOR}, "requestURI": "/x?fieldManager=new+name",
+        "objectRef": {"resource": "pods", "namespace": "jobs", "name": "a"},
+        "responseStatus": {"code": 409, "message": "x: the object has been modified; please apply"},
+    });
+    patched(event, patch)
+}
+
+fn refused_apply(owners: &[&str]) -> Value {
+    let cause = |owner| json!({"reason": "FieldManagerConflict", "message": format!("conflict with {owner}"), "field": ".spec"});
+    let causes: Vec<_> = owners.iter().map(cause).collect();
+    stale(
+        json!({"verb": "patch", "responseStatus": {"message": "Apply failed", "details": {"causes": causes}}}),
+    )
+}
+
+fn of_events(events: &[Value]) -> Survey {
+    let mut survey = Survey::new("deconflict");
+    let log = json!(events).to_string();
+    let reading = audit::read(log.as_bytes(), |event| survey.add_event(event));
+    assert_eq!(reading.unreadable, 0);
+    survey
+}
+
+fn registrations(survey: &Survey) -> Vec<Value> {
+    let suggestions = survey.suggestions(1).into_iter();
+    let valid = suggestions.inspect(|suggestion| suggestion.registration.validate().unwrap());
+    valid
+        .map(|suggestion| json!(suggestion.registration))
+        .collect()
+}
+
+/// The `ownership` suggested for an object with these `(manager, operation, fields)`, oldest first.
+fn ownership_for(entries: &[(&str, &str, &Value)]) -> Option<Value> {
+    let entry = |(second, (manager, operation, fields)): (usize, &(&str, &str, &Value))| json!({"manager": manager, "operation": operation, "fieldsV1": fields, "time": format!("2026-01-01T00:00:0{second}Z")});
+    let entries: Vec<_> = entries.iter().enumerate().map(entry).collect();
+    let mut survey = Survey::new("deconflict");
+    survey.add_object(
+        "",
+        "pods",
+        &json!({"metadata": {"namespace": "a", "name": "b", "managedFields": entries}}),
+    );
+    let mut found = registrations(&survey).pop()?;
+    Some(found["spec"]["ownership"].take())
+}
+
+#[test]
+fn stale_writes_of_one_user_make_one_registration() {
+    let status = stale(json!({"objectRef": {"subresource": "status"}}));
+    let found = registrations(&of_events(&[stale(json!({})), status]));
+    assert_eq!(found.len(), 1);
+    assert_eq!(found[0]["metadata"]["name"], "ml.operator.stale-writes");
+    assert_eq!(
+        found[0]["spec"]["resources"],
+        json!([{"apiGroups": [""], "resources": ["pods", "pods/status"]}])
+    );
+}
+
+#[test]
+fn the_impersonated_user_is_the_subject() {
+    let found = registrations(&of_events(&[stale(
+        json!({"impersonatedUser": {"username": "tenant"}}),
+    )]));
+    assert_eq!(
+        found[0]["spec"]["subjects"],
+        json!([{"kind": "User", "name": "tenant"}])
+    );
+}
+
+#[test]
+fn a_takeover_is_narrow_spares_real_owners_and_decides_first() {
+    let apply = refused_apply(&[
+        r#""old \"one\"" using v1"#,
+        r#""new name" using v1"#,
+        r#""hpa" with subresource "scale""#,
+    ]);
+    let survey = of_events(&[apply.clone(), apply, stale(json!({}))]);
+    let found = registrations(&survey);
+    assert_eq!(found[0]["spec"]["ownership"]["manager"], "new name");
+    assert_eq!(
+        found[0]["spec"]["ownership"]["formerManagers"],
+        json!(["old \"one\""])
+    );
+    assert_eq!(
+        found[0]["spec"]["namespaceSelector"]["matchExpressions"][0]["values"],
+        json!(["jobs"])
+    );
+    assert!(found[0]["metadata"]["name"].as_str() < found[1]["metadata"]["name"].as_str());
+    assert!(survey.suggestions(1)[0].notes[1].contains("with hpa on .spec will stay"));
+    assert_eq!(survey.suggestions(2).len(), 1);
+}
+
+#[test]
+fn each_sort_of_noise_is_counted_and_left_out() {
+    let controller =
+        "k3s/v1.34.0 (linux/amd64) kubernetes/abc/system:serviceaccount:kube-system:job-controller";
+    let lease = json!({"apiGroup": "coordination.k8s.io", "resource": "leases"});
+    for (event, cause) in [
+        (
+            stale(json!({"user": {"username": "system:node:a"}})),
+            LeftOut::ControlPlane,
+        ),
+        (
+            stale(json!({"user": {"username": "system:serviceaccount:deconflict:x"}})),
+            LeftOut::ControlPlane,
+        ),
+        (
+            stale(json!({"userAgent": controller})),
+            LeftOut::ControlPlane,
+        ),
+        (stale(json!({"objectRef": lease})), LeftOut::Exempt),
+        (
+            stale(json!({"objectRef": {"namespace": "kube-system"}})),
+            LeftOut::Exempt,
+        ),
+        (
+            stale(json!({"requestURI": "/x?dryRun=All"})),
+            LeftOut::DryRun,
+        ),
+        (stale(json!({"verb": "create"})), LeftOut::OutOfReach),
+        (
+            stale(json!({"responseStatus": {"message": "Precondition failed: UID"}})),
+            LeftOut::OutOfReach,
+        ),
+        (
+            refused_apply(&[r#""kube-controller-manager" using v1"#]),
+            LeftOut::RealOwner,
+        ),
+        (refused_apply(&[r#""*""#]), LeftOut::Unnameable),
+    ] {
+        let survey = of_events(&[event]);
+        assert!(survey.suggestions(1).is_empty(), "{cause}");
+        assert_eq!(survey.left_out(), &[(cause, 1)].into());
+    }
+}
+
+#[test]
+fn an_add_on_in_kube_system_is_no_noise() {
+    let event = stale(json!({"user": {"username": "system:serviceaccount:kube-system:balancer"}}));
+    assert_eq!(registrations(&of_events(&[event])).len(), 1);
+}
+
+#[test]
+fn too_many_former_managers_are_cut_with_a_note() {
+    let events: Vec<_> = (0..70)
+        .map(|n| refused_apply(&[&format!("\"old-{n}\"")]))
+        .collect();
+    let suggestion = of_events(&events).suggestions(1).remove(0);
+    assert_eq!(
+        suggestion
+            .registration
+            .spec
+            .ownership
+            .unwrap()
+            .former_managers
+            .len(),
+        64
+    );
+    assert!(
+        suggestion
+            .notes
+            .iter()
+            .any(|note| note.contains("6 more are left out"))
+    );
+}
+
+#[test]
+fn an_older_manager_of_the_same_fields_is_a_former_one() {
+    let fields = json!({"f:data": {"f:a": {}}});
+    for operation in ["Update", "Apply"] {
+        let found =
+            ownership_for(&[("old", operation, &fields), ("new", "Apply", &fields)]).unwrap();
+        assert_eq!(
+            (&found["manager"], &found["formerManagers"]),
+            (&json!("new"), &json!(["old"]))
+        );
+    }
+    let other = json!({"f:data": {"f:b": {}}});
+    let own = ownership_for(&[("x", "Update", &other), ("x", "Apply", &fields)]).unwrap();
+    assert_eq!(own, json!({"manager": "x", "takeover": "Release"}));
+}
+
+#[test]
+fn entries_that_cannot_block_are_no_evidence() {
+    let container = |field: &str| json!({"f:spec": {"f:containers": {r#"k:{"name":"a"}"#: {".": {}, "f:name": {}, field: {}}}}});
+    let (image, command) = (container("f:image"), container("f:command"));
+    let finalizer = json!({"f:metadata": {"f:finalizers": {".": {}, "v:\"x\"": {}}}});
+    for earlier in [
+        ("other", "Update", &command),
+        ("other", "Apply", &command),
+        ("kubectl", "Update", &finalizer),
+        ("kubectl-client-side-apply", "Update", &image),
+        ("kube-controller-manager", "Update", &image),
+    ] {
+        assert_eq!(
+            ownership_for(&[earlier, ("kubectl", "Apply", &image)]),
+            None,
+            "{earlier:?}"
+        );
+    }
+}
