@@ -1,6 +1,7 @@
 //! A Kubernetes admission webhook that turns needless 409s into successful writes.
 
 mod cli;
+mod cluster;
 mod decision;
 mod election;
 mod fights;
@@ -9,6 +10,7 @@ mod merge;
 mod ownership;
 mod policy;
 mod schema;
+mod server;
 mod suggest;
 mod tls;
 

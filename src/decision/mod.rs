@@ -17,14 +17,13 @@ mod write;
 
 use serde_json::Value;
 
+pub(crate) use patch::{Edit, content_edits};
 pub use reason::{Outcome, Reason};
 pub(crate) use report::{Decision, FieldConflict};
 pub(crate) use write::{Write, version_of};
 
 use crate::{
-    policy::{
-        Exemption, Labels, Miss, OWN_NAME, RegisteredClient, Strategy, Target, labels_of, opted_out,
-    },
+    policy::{Exemption, Labels, Miss, OWN_NAME, RegisteredClient, Target, labels_of, opted_out},
     schema::ResourceType,
 };
 
@@ -78,14 +77,8 @@ pub(crate) fn cover<'c>(
 
 /// The version of the object that [`decide`] needs as its base. For a Scale, it is the parent's.
 pub(crate) fn base_version(write: &Write, client: &RegisteredClient) -> Option<u64> {
-    let rules = &client.spec.stale_writes;
-    let needed = match rules.strategy {
-        Strategy::Merge => true,
-        Strategy::Overwrite => !rules.guard.is_empty(),
-        Strategy::Reject => false,
-    };
     match write.age() {
-        write::Age::Stale(version) if needed => Some(version),
+        write::Age::Stale(version) if client.spec.stale_writes.needs_base() => Some(version),
         _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! The JSON Patch from a request to its result.
+//! The differences between two objects, and the JSON Patch from a request to its result.
 //!
 //! `json_patch::diff` would edit inside `managedFields`. The API server then re-sorts their keys,
 //! and a no-op becomes a write.
@@ -10,56 +10,78 @@ use serde_json::Value;
 
 use super::{Reason, report::Refusal};
 
+const OWNERS: &str = "/metadata/managedFields";
+
+/// One path that is set or removed. A list that changes its length is set whole.
+#[derive(Debug)]
+pub(crate) struct Edit<'a> {
+    pub path: PointerBuf,
+    pub value: Option<&'a Value>,
+}
+
+/// What `to` changes in `from`, apart from the owners.
+pub(crate) fn content_edits<'a>(from: &Value, to: &'a Value) -> Vec<Edit<'a>> {
+    let mut edits = edits(from, to);
+    edits.retain(|edit| !edit.path.as_str().starts_with(OWNERS));
+    edits
+}
+
 /// A patch that fails in the API server gives the client a 500, so it is tried here first.
 pub(super) fn checked(request: &Value, result: &Value) -> Result<Patch, Refusal> {
-    let mut operations = Vec::new();
-    diff(request, result, &mut PointerBuf::new(), &mut operations);
+    let operation = |Edit { path, value }: Edit<'_>| match value.cloned() {
+        None => PatchOperation::Remove(RemoveOperation { path }),
+        Some(value) if path.resolve(request).is_ok() => {
+            PatchOperation::Replace(ReplaceOperation { path, value })
+        }
+        Some(value) => PatchOperation::Add(AddOperation { path, value }),
+    };
+    let patch = Patch(edits(request, result).into_iter().map(operation).collect());
     let mut patched = request.clone();
-    let reproduces =
-        json_patch::patch_unsafe(&mut patched, &operations).is_ok() && patched == *result;
+    let reproduces = json_patch::patch_unsafe(&mut patched, &patch).is_ok() && patched == *result;
     reproduces
-        .then_some(Patch(operations))
+        .then_some(patch)
         .ok_or(Reason::PatchFailed.into())
 }
 
-fn diff(from: &Value, to: &Value, path: &mut PointerBuf, operations: &mut Vec<PatchOperation>) {
-    match (from, to) {
-        (Value::Object(from), Value::Object(to)) if !is_owner_entry(path) => {
-            for (name, value) in to
-                .iter()
-                .filter(|(name, value)| from.get(*name) != Some(value))
-            {
-                path.push_back(name);
-                match from.get(name) {
-                    Some(old) => diff(old, value, path, operations),
-                    None => operations.push(PatchOperation::Add(AddOperation {
-                        path: path.clone(),
-                        value: value.clone(),
-                    })),
-                }
-                path.pop_back();
-            }
-            for name in from.keys().filter(|name| !to.contains_key(*name)) {
-                let path = path.with_trailing_token(name);
-                operations.push(PatchOperation::Remove(RemoveOperation { path }));
-            }
-        }
-        (Value::Array(from), Value::Array(to)) if from.len() == to.len() => {
-            for (index, (old, value)) in
-                from.iter().zip(to).enumerate().filter(|(_, (a, b))| a != b)
-            {
-                path.push_back(index);
-                diff(old, value, path, operations);
-                path.pop_back();
-            }
-        }
-        _ => operations.push(PatchOperation::Replace(ReplaceOperation {
-            path: path.clone(),
-            value: to.clone(),
-        })),
-    }
+fn edits<'a>(from: &Value, to: &'a Value) -> Vec<Edit<'a>> {
+    let mut edits = Vec::new();
+    diff(Some(from), to, &mut PointerBuf::new(), &mut edits);
+    edits
 }
 
-fn is_owner_entry(path: &PointerBuf) -> bool {
-    path.as_str().starts_with("/metadata/managedFields/")
+fn diff<'a>(from: Option<&Value>, to: &'a Value, path: &mut PointerBuf, edits: &mut Vec<Edit<'a>>) {
+    let is_owner_entry = path
+        .as_str()
+        .strip_prefix(OWNERS)
+        .is_some_and(|rest| rest.starts_with('/'));
+    match (from, to) {
+        (Some(Value::Object(from)), Value::Object(to)) if !is_owner_entry => {
+            for (name, value) in to {
+                let old = from.get(name);
+                if old != Some(value) {
+                    path.push_back(name);
+                    diff(old, value, path, edits);
+                    path.pop_back();
+                }
+            }
+            let removed = from.keys().filter(|name| !to.contains_key(*name));
+            edits.extend(removed.map(|name| Edit {
+                path: path.with_trailing_token(name),
+                value: None,
+            }));
+        }
+        (Some(Value::Array(from)), Value::Array(to)) if from.len() == to.len() => {
+            for (index, (old, value)) in from.iter().zip(to).enumerate() {
+                if old != value {
+                    path.push_back(index);
+                    diff(Some(old), value, path, edits);
+                    path.pop_back();
+                }
+            }
+        }
+        _ => edits.push(Edit {
+            path: path.clone(),
+            value: Some(to),
+        }),
+    }
 }

@@ -88,7 +88,7 @@ impl<'a> Update<'a> {
             (Age::Ahead, _) => Err(Reason::VersionAhead.into()),
             (Age::Stale(_), Strategy::Reject) => Err(Reason::Rejected.into()),
             (Age::Stale(version), Strategy::Overwrite) => {
-                if !rules.guard.is_empty() {
+                if rules.needs_base() {
                     self.guarded_base(base, version)?;
                 }
                 self.overwrite().map(Some)

@@ -1,9 +1,10 @@
 //! Whether a registration covers a user and an object.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use super::{
-    Labels, Ownership, RegisteredClientSpec, ResourceRule, Subject, SubjectKind, opted_in,
+    Labels, Ownership, RegisteredClientSpec, ResourceRule, StaleWrites, Strategy, Subject,
+    SubjectKind, opted_in,
 };
 
 /// An authenticated writer.
@@ -72,6 +73,38 @@ impl RegisteredClientSpec {
         self.resources
             .iter()
             .any(|rule| rule.names(group, resource, subresource))
+    }
+
+    /// The names to which the rules limit a resource or subresource. `None` stands for any name.
+    pub(crate) fn object_names(
+        &self,
+        group: &str,
+        resource: &str,
+        subresource: &str,
+    ) -> BTreeSet<Option<&str>> {
+        let rules = || {
+            self.resources
+                .iter()
+                .filter(|rule| rule.names(group, resource, subresource))
+        };
+        if rules().any(|rule| rule.resource_names.is_empty()) {
+            return [None].into();
+        }
+        rules()
+            .flat_map(|rule| &rule.resource_names)
+            .map(|name| Some(name.as_str()))
+            .collect()
+    }
+}
+
+impl StaleWrites {
+    /// Whether a decision needs the object as the client read it.
+    pub(crate) fn needs_base(&self) -> bool {
+        match self.strategy {
+            Strategy::Merge => true,
+            Strategy::Overwrite => !self.guard.is_empty(),
+            Strategy::Reject => false,
+        }
     }
 }
 

@@ -97,7 +97,7 @@ impl Document {
 
 impl Schema {
     /// The schema that a CustomResourceDefinition gives as `openAPIV3Schema`.
-    pub(crate) fn from_definition(definition: &Value) -> Result<Self, serde_json::Error> {
+    pub(super) fn from_definition(definition: &Value) -> Result<Self, serde_json::Error> {
         Ok(Document::default().reduce(&Definition::deserialize(definition)?))
     }
 }

@@ -1,5 +1,7 @@
 //! One resource in one version.
 
+use serde_json::Value;
+
 use super::{
     Schema, Shape,
     shape::{Endpoint, Writable},
@@ -23,6 +25,31 @@ pub(crate) struct ResourceType {
 }
 
 impl ResourceType {
+    /// One version of a CustomResourceDefinition. `None` if it has no such version.
+    pub(crate) fn defined_by(definition: &Value, version: &str) -> Option<Self> {
+        let spec = &definition["spec"];
+        let found = spec["versions"]
+            .as_array()?
+            .iter()
+            .find(|found| found["name"] == version)?;
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let subresources = ["status", "scale"]
+            .into_iter()
+            .filter(|name| found["subresources"][name].is_object());
+        Some(Self {
+            group: text(&spec["group"])?,
+            version: version.to_owned(),
+            plural: text(&spec["names"]["plural"])?,
+            kind: text(&spec["names"]["kind"])?,
+            namespaced: spec["scope"] == "Namespaced",
+            subresources: subresources.map(str::to_owned).collect(),
+            custom: true,
+            spec_replicas_path: text(&found["subresources"]["scale"]["specReplicasPath"]),
+            schema: Schema::from_definition(&found["schema"]["openAPIV3Schema"])
+                .unwrap_or_default(),
+        })
+    }
+
     pub(crate) fn api_version(&self) -> String {
         match self.group.as_str() {
             "" => self.version.clone(),

@@ -1,0 +1,141 @@
+//! Recent versions of the reviewed objects, so that most merges need no request.
+//!
+//! A version never changes, so nothing here goes stale, and history stands in for any miss.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use kube::Client;
+use moka::{future::Cache, policy::EvictionPolicy};
+use prometheus_client::metrics::counter::Counter;
+use serde_json::Value;
+
+use super::{
+    api,
+    history::{ObjectRef, read_version},
+};
+use crate::decision::version_of;
+
+const CAPACITY_BYTES: u64 = 8 << 20;
+/// What the cache spends on an entry beside its JSON.
+const ENTRY_OVERHEAD: usize = 400;
+/// Secrets pass through here too, and should not linger.
+const TIME_TO_LIVE: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Clone)]
+pub(crate) struct Bases {
+    client: Client,
+    /// As JSON text, a tenth the size of a parsed value.
+    versions: Cache<Key, Bytes>,
+    meters: Meters,
+}
+
+/// Counts reads by where they ended.
+#[derive(Clone, Default)]
+pub(crate) struct Meters {
+    pub cache: Counter,
+    pub history: Counter,
+    pub missing: Counter,
+    pub error: Counter,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    uid: String,
+    version: u64,
+    api_version: String,
+    kind: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("the API server no longer has that version")]
+    Missing,
+    #[error(transparent)]
+    Read(#[from] api::Error),
+}
+
+impl Bases {
+    pub(crate) fn new(client: Client, meters: Meters) -> Self {
+        let versions = Cache::builder()
+            .max_capacity(CAPACITY_BYTES)
+            .weigher(|_, json: &Bytes| {
+                u32::try_from(json.len() + ENTRY_OVERHEAD).unwrap_or(u32::MAX)
+            })
+            .eviction_policy(EvictionPolicy::lru())
+            .time_to_live(TIME_TO_LIVE)
+            .build();
+        Self {
+            client,
+            versions,
+            meters,
+        }
+    }
+
+    /// Keeps a stored object, which may be the base of a later write.
+    pub(crate) async fn remember(&self, stored: &Value) {
+        if let Some(key) = Key::of(stored).filter(|key| !self.versions.contains_key(key)) {
+            self.versions.insert(key, encode(stored)).await;
+        }
+    }
+
+    /// Concurrent reads of one version share a request.
+    pub(crate) async fn read(
+        &self,
+        object: ObjectRef<'_>,
+        version: u64,
+    ) -> Result<Option<Value>, Arc<Error>> {
+        let key = Key {
+            uid: object.uid.to_owned(),
+            version,
+            api_version: object.resource.api_version(),
+            kind: object.resource.kind.clone(),
+        };
+        let from_history = async {
+            let found = read_version(&self.client, object, version).await?;
+            found.as_ref().map(encode).ok_or(Error::Missing)
+        };
+        match self
+            .versions
+            .entry(key)
+            .or_try_insert_with(from_history)
+            .await
+        {
+            Ok(entry) => {
+                if entry.is_fresh() {
+                    &self.meters.history
+                } else {
+                    &self.meters.cache
+                }
+                .inc();
+                Ok(serde_json::from_slice(entry.value()).ok())
+            }
+            Err(error) if matches!(*error, Error::Missing) => {
+                self.meters.missing.inc();
+                Ok(None)
+            }
+            Err(error) => {
+                self.meters.error.inc();
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Key {
+    fn of(stored: &Value) -> Option<Self> {
+        Some(Self {
+            uid: stored["metadata"]["uid"].as_str()?.to_owned(),
+            version: version_of(stored)?,
+            api_version: stored["apiVersion"].as_str()?.to_owned(),
+            kind: stored["kind"].as_str()?.to_owned(),
+        })
+    }
+}
+
+fn encode(object: &Value) -> Bytes {
+    serde_json::to_vec(object)
+        .unwrap_or_default()
+        .into_boxed_slice()
+        .into()
+}

@@ -1,0 +1,106 @@
+//! Reads an old version of an object from the API server.
+//!
+//! A GET always gives the newest version. A list at an exact resourceVersion gives the object as
+//! it was then, until etcd compacts that revision away.
+
+use kube::Client;
+use serde_json::Value;
+
+use super::{
+    api::{Call, Error},
+    pages::Page,
+};
+use crate::{decision::version_of, schema::ResourceType};
+
+/// The most changes that one read walks back through.
+const MAX_STEPS: usize = 8;
+
+/// One object, told apart from others that had its name.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ObjectRef<'a> {
+    pub resource: &'a ResourceType,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
+    pub uid: &'a str,
+    pub live_version: u64,
+}
+
+impl<'a> ObjectRef<'a> {
+    /// `live` may also be a Scale, which has its parent's name, uid and version.
+    pub(crate) fn of(resource: &'a ResourceType, live: &'a Value) -> Option<Self> {
+        let metadata = &live["metadata"];
+        Some(Self {
+            resource,
+            namespace: metadata["namespace"].as_str(),
+            name: metadata["name"].as_str()?,
+            uid: metadata["uid"].as_str()?,
+            live_version: version_of(live)?,
+        })
+    }
+
+    pub(super) fn collection(&self) -> Call {
+        Call::collection(self.resource, self.namespace).named(self.name)
+    }
+}
+
+/// The object with exactly this uid and resourceVersion, if the API server still has it.
+pub(crate) async fn read_version(
+    client: &Client,
+    object: ObjectRef<'_>,
+    version: u64,
+) -> Result<Option<Value>, Error> {
+    let found = match read_at(client, object, version).await {
+        Err(error) if is_compacted(&error) => walk_back(client, object, version).await?,
+        other => other?,
+    };
+    Ok(found.filter(|found| version_of(found) == Some(version)))
+}
+
+/// Compaction keeps the version that was current then. It shows at any later revision up to the
+/// object's next change, so each step reads the revision just before a known change.
+async fn walk_back(
+    client: &Client,
+    object: ObjectRef<'_>,
+    version: u64,
+) -> Result<Option<Value>, Error> {
+    let mut changed_at = object.live_version;
+    for _ in 0..MAX_STEPS {
+        let earlier = match read_at(client, object, changed_at.saturating_sub(1).max(version)).await
+        {
+            Err(error) if is_compacted(&error) => None,
+            other => other?,
+        };
+        match earlier.as_ref().and_then(version_of) {
+            Some(found) if found > version => changed_at = found,
+            _ => return Ok(earlier),
+        }
+    }
+    Ok(None)
+}
+
+async fn read_at(
+    client: &Client,
+    object: ObjectRef<'_>,
+    revision: u64,
+) -> Result<Option<Value>, Error> {
+    let list = object
+        .collection()
+        .query("resourceVersion", &revision.to_string());
+    let page: Page = list
+        .query("resourceVersionMatch", "Exact")
+        .get(client)
+        .await?;
+    let mut found = page
+        .items
+        .into_iter()
+        .flatten()
+        .find(|item| item["metadata"]["uid"] == object.uid);
+    found
+        .iter_mut()
+        .for_each(|item| object.resource.stamp(item));
+    Ok(found)
+}
+
+fn is_compacted(error: &Error) -> bool {
+    error.code() == Some(410)
+}

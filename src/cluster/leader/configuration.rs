@@ -1,0 +1,148 @@
+//! Writes the webhook configuration, and proves that the API server follows it.
+
+use std::time::Duration;
+
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use kube::{Api, Client, api::PostParams};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::status::status_of;
+use crate::{
+    cluster::{
+        api,
+        routing::{PROBE_ANSWER, Routing},
+    },
+    policy::OWN_NAME,
+};
+
+/// A new configuration takes the API server about a second.
+const PROBE_FOR: Duration = Duration::from_secs(5);
+const PROBE_EVERY: Duration = Duration::from_millis(100);
+
+pub(super) struct Configuration {
+    client: Client,
+    /// In a cluster the chart owns the object, and deleting it switches deconflict off.
+    may_create: bool,
+    /// The probe that was last answered.
+    proven: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error(
+        "the MutatingWebhookConfiguration {OWN_NAME} does not exist; installing or upgrading the chart creates it"
+    )]
+    Find,
+    #[error("cannot write the MutatingWebhookConfiguration {OWN_NAME}: {0}")]
+    Write(#[from] Box<kube::Error>),
+    #[error("cannot send the dry run that tests the route: {0}")]
+    Probe(#[from] api::Error),
+    #[error(
+        "the API server does not reach the webhook, and its log says why; check the Service or \
+         --webhook-url, the certificate, --client-ca and any NetworkPolicy"
+    )]
+    Reach,
+}
+
+impl Error {
+    /// Whether it only lost a race, and so says nothing about the route.
+    pub(super) fn is_passing(&self) -> bool {
+        match self {
+            Self::Write(error) => {
+                matches!(&**error, kube::Error::Api(status) if status.code == 409)
+            }
+            Self::Probe(error) => error.code() == Some(404),
+            Self::Find | Self::Reach => false,
+        }
+    }
+
+    pub(super) fn reason(&self) -> &'static str {
+        if matches!(self, Self::Reach) {
+            "Unreachable"
+        } else {
+            "NotRouted"
+        }
+    }
+}
+
+impl Configuration {
+    pub(super) fn new(client: Client, may_create: bool) -> Self {
+        Self {
+            client,
+            may_create,
+            proven: None,
+        }
+    }
+
+    /// `Ok` once the API server reaches the webhook by `routing`. The probe is a dry run on
+    /// `registration`, which may be any.
+    pub(super) async fn establish(
+        &mut self,
+        routing: &Routing,
+        registration: Option<&String>,
+    ) -> Result<(), Error> {
+        if self.write(&routing.webhooks).await? {
+            tracing::info!(
+                entries = routing.webhooks.len(),
+                "wrote the webhook configuration"
+            );
+            self.proven = None;
+        }
+        let is_proven = routing.webhooks.is_empty() || self.proven.as_ref() == Some(&routing.probe);
+        let Some(registration) = registration.filter(|_| !is_proven) else {
+            return Ok(());
+        };
+        self.probe(&routing.probe, registration).await?;
+        self.proven = Some(routing.probe.clone());
+        Ok(())
+    }
+
+    /// Returns whether anything had to change.
+    async fn write(&self, webhooks: &[MutatingWebhook]) -> Result<bool, Error> {
+        let api = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
+        let params = PostParams {
+            field_manager: Some(OWN_NAME.to_owned()),
+            dry_run: false,
+        };
+        let stored = api.get_opt(OWN_NAME).await.map_err(Box::new)?;
+        if stored
+            .as_ref()
+            .is_some_and(|stored| stored.webhooks.as_deref().unwrap_or_default() == webhooks)
+        {
+            return Ok(false);
+        }
+        let mut wanted = stored.clone().unwrap_or_default();
+        wanted.metadata.name = Some(OWN_NAME.to_owned());
+        wanted.webhooks = Some(webhooks.to_vec());
+        match stored {
+            Some(_) => api
+                .replace(OWN_NAME, &params, &wanted)
+                .await
+                .map_err(Box::new)?,
+            None if self.may_create => api.create(&params, &wanted).await.map_err(Box::new)?,
+            None => return Err(Error::Find),
+        };
+        Ok(true)
+    }
+
+    async fn probe(&self, manager: &str, registration: &str) -> Result<(), Error> {
+        let call = status_of(registration)
+            .query("dryRun", "All")
+            .query("fieldManager", manager);
+        let deadline = Instant::now() + PROBE_FOR;
+        while Instant::now() < deadline {
+            let headers = call.merge_patch(&self.client, &json!({})).await?;
+            let mut warnings = headers.get_all(http::header::WARNING).iter();
+            if warnings.any(|warning| {
+                warning
+                    .to_str()
+                    .is_ok_and(|text| text.contains(PROBE_ANSWER))
+            }) {
+                return Ok(());
+            }
+            sleep(PROBE_EVERY).await;
+        }
+        Err(Error::Reach)
+    }
+}

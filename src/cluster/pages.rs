@@ -1,0 +1,59 @@
+//! Lists the metadata of a resource's objects, one page in memory at a time.
+
+use futures::{Stream, TryStreamExt as _, stream};
+use kube::Client;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::api::{Call, Error};
+use crate::schema::ResourceType;
+
+pub(super) const PAGE_SIZE: u32 = 200;
+
+#[derive(Deserialize)]
+pub(super) struct Page {
+    #[serde(default)]
+    metadata: PageMetadata,
+    /// `null` in an empty list of metadata.
+    pub items: Option<Vec<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+struct PageMetadata {
+    #[serde(default, rename = "continue")]
+    next: String,
+}
+
+/// Each object as `{apiVersion, kind, metadata}`, in one namespace or all, with one name or any.
+pub(crate) fn list_metadata<'a>(
+    client: &'a Client,
+    resource: &'a ResourceType,
+    namespace: Option<&str>,
+    name: Option<&str>,
+) -> impl Stream<Item = Result<Value, Error>> + use<'a> {
+    let mut first = Call::collection(resource, namespace)
+        .metadata_list()
+        .query("limit", &PAGE_SIZE.to_string());
+    if let Some(name) = name {
+        first = first.named(name);
+    }
+    let pages = stream::try_unfold(Some(first.clone()), move |call| {
+        let first = first.clone();
+        async move {
+            let Some(call) = call else {
+                return Ok::<_, Error>(None);
+            };
+            let page: Page = call.get(client).await?;
+            let token = page.metadata.next;
+            let next = (!token.is_empty()).then(|| first.query("continue", &token));
+            Ok(Some((
+                stream::iter(page.items.into_iter().flatten().map(Ok)),
+                next,
+            )))
+        }
+    });
+    pages.try_flatten().map_ok(|mut object| {
+        resource.stamp(&mut object);
+        object
+    })
+}

@@ -1,0 +1,139 @@
+//! What the server must be allowed to do for a registration, and whether it is.
+
+use std::{collections::BTreeSet, fmt, time::Duration};
+
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
+use kube::{Api, Client, api::PostParams};
+use moka::sync::Cache;
+
+use crate::{
+    policy::{Mode, RegisteredClientSpec},
+    schema::ResourceType,
+};
+
+const TRUST_ALLOWED: Duration = Duration::from_secs(15);
+const TRUST_DENIED: Duration = Duration::from_secs(2);
+
+/// One verb on a main resource; subresources are read through theirs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Permission {
+    pub group: String,
+    pub resource: String,
+    pub verb: &'static str,
+    pub name: Option<String>,
+    /// `None` is the whole cluster.
+    pub namespace: Option<String>,
+}
+
+/// The verbs to grant on a resource when `spec` covers the given endpoint of it.
+pub(crate) fn verbs(spec: &RegisteredClientSpec, subresource: &str) -> &'static [&'static str] {
+    if spec.ownership.is_some() && subresource.is_empty() {
+        &["get", "list", "watch", "patch"]
+    } else if spec.stale_writes.needs_base() || subresource == "scale" {
+        &["list", "watch"]
+    } else {
+        &[]
+    }
+}
+
+/// The permissions on `resource` that `spec` cannot do without. That is less than [`verbs`]: for
+/// merges a watch only saves time, and an audit patches nothing.
+pub(crate) fn required(
+    spec: &RegisteredClientSpec,
+    resource: &ResourceType,
+) -> BTreeSet<Permission> {
+    let (group, plural) = (&resource.group, &resource.plural);
+    let mut permissions = BTreeSet::new();
+    for subresource in spec.endpoints(resource) {
+        let sweeps = spec.ownership.is_some() && subresource.is_empty();
+        let needed = verbs(spec, subresource).iter().filter(|verb| match **verb {
+            "watch" => sweeps,
+            "patch" => spec.mode == Mode::Enforce,
+            _ => true,
+        });
+        for verb in needed {
+            permissions.extend(
+                spec.object_names(group, plural, subresource)
+                    .into_iter()
+                    .map(|name| Permission {
+                        group: group.clone(),
+                        resource: plural.clone(),
+                        verb,
+                        name: name.map(str::to_owned),
+                        namespace: None,
+                    }),
+            );
+        }
+    }
+    permissions
+}
+
+/// Asks the API server what this client may do, and remembers its answers briefly.
+pub(super) struct Checker {
+    reviews: Api<SelfSubjectAccessReview>,
+    allowed: Cache<Permission, ()>,
+    denied: Cache<Permission, ()>,
+}
+
+impl Checker {
+    pub(super) fn new(client: Client) -> Self {
+        let lasting = |duration| Cache::builder().time_to_live(duration).build();
+        Self {
+            reviews: Api::all(client),
+            allowed: lasting(TRUST_ALLOWED),
+            denied: lasting(TRUST_DENIED),
+        }
+    }
+
+    pub(super) async fn allows(&self, permission: &Permission) -> Result<bool, kube::Error> {
+        if self.allowed.contains_key(permission) {
+            return Ok(true);
+        }
+        if self.denied.contains_key(permission) {
+            return Ok(false);
+        }
+        let spec = SelfSubjectAccessReviewSpec {
+            resource_attributes: Some(permission.attributes()),
+            ..Default::default()
+        };
+        let review = SelfSubjectAccessReview {
+            spec,
+            ..Default::default()
+        };
+        let answer = self.reviews.create(&PostParams::default(), &review).await?;
+        let allowed = answer.status.is_some_and(|status| status.allowed);
+        if allowed { &self.allowed } else { &self.denied }.insert(permission.clone(), ());
+        Ok(allowed)
+    }
+}
+
+impl Permission {
+    pub(crate) fn attributes(&self) -> ResourceAttributes {
+        ResourceAttributes {
+            group: Some(self.group.clone()),
+            resource: Some(self.resource.clone()),
+            verb: Some(self.verb.to_owned()),
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            ..Default::default()
+        }
+    }
+}
+
+/// As in `list deployments.apps "web" in prod`.
+impl fmt::Display for Permission {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.verb, self.resource)?;
+        if !self.group.is_empty() {
+            write!(formatter, ".{}", self.group)?;
+        }
+        if let Some(name) = &self.name {
+            write!(formatter, " {name:?}")?;
+        }
+        self.namespace
+            .iter()
+            .try_for_each(|namespace| write!(formatter, " in {namespace}"))
+    }
+}

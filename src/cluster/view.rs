@@ -1,0 +1,140 @@
+//! What every replica knows about the cluster: registrations, namespaces and resource types.
+
+use std::sync::Arc;
+
+use k8s_openapi::{
+    api::core::v1::Namespace,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{
+    Api, Client, ResourceExt as _,
+    core::{ApiResource, DynamicObject, PartialObjectMeta},
+    runtime::watcher,
+};
+use serde::Deserialize as _;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::{
+    api::{self, Call},
+    catalog::{self, Catalog},
+    mirror::{Mirror, mirror},
+};
+use crate::policy::{
+    ENABLED_LABEL, Labels, RegisteredClient, RegisteredClientSpec, RegisteredClientStatus,
+    labels_of,
+};
+
+#[derive(Clone)]
+pub(crate) struct View {
+    pub registrations: watch::Receiver<Mirror<Registration>>,
+    /// The labels of the namespaces that opted in.
+    pub namespaces: watch::Receiver<Mirror<Arc<Labels>>>,
+    pub catalog: watch::Receiver<Arc<Catalog>>,
+}
+
+/// A stored RegisteredClient. One that this release cannot read harms no other.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Registration {
+    pub uid: Option<String>,
+    pub generation: Option<i64>,
+    /// Without its status, so it stays equal while only that changes.
+    pub client: Result<Arc<RegisteredClient>, String>,
+    pub status: RegisteredClientStatus,
+}
+
+impl View {
+    /// The future keeps the view current, and never ends.
+    pub(crate) fn start(client: &Client) -> (Self, impl Future<Output = ()> + use<>) {
+        let everything = watcher::Config::default;
+        let stored = Api::all_with(client.clone(), &ApiResource::erase::<RegisteredClient>(&()));
+        let (registrations, follow_registrations) =
+            mirror("registrations", stored, everything(), Registration::read);
+        let (namespaces, follow_namespaces) = mirror(
+            "namespaces",
+            Api::<PartialObjectMeta<Namespace>>::all(client.clone()),
+            everything().labels(&format!("{ENABLED_LABEL}=true")),
+            |namespace| Arc::new(namespace.metadata.labels.unwrap_or_default()),
+        );
+        let (definitions, follow_definitions) = mirror(
+            "custom resource definitions",
+            Api::<PartialObjectMeta<CustomResourceDefinition>>::all(client.clone()),
+            everything(),
+            |definition| definition.resource_version().unwrap_or_default(),
+        );
+        let (catalog, follow_catalog) =
+            catalog::follow(client.clone(), registrations.clone(), definitions);
+        let run = async {
+            tokio::join!(
+                follow_registrations,
+                follow_namespaces,
+                follow_definitions,
+                follow_catalog
+            );
+        };
+        (
+            Self {
+                registrations,
+                namespaces,
+                catalog,
+            },
+            run,
+        )
+    }
+
+    pub(crate) fn is_synced(&self) -> bool {
+        self.registrations.borrow().synced
+            && self.namespaces.borrow().synced
+            && self.catalog.borrow().is_loaded()
+    }
+
+    /// The valid registrations, by name.
+    pub(crate) fn clients(&self) -> Vec<Arc<RegisteredClient>> {
+        let registrations = self.registrations.borrow();
+        registrations
+            .items
+            .values()
+            .filter_map(|stored| stored.client.as_ref().ok().cloned())
+            .collect()
+    }
+
+    /// Asks the API server about a namespace that is not known to have opted in, since it may have
+    /// seen the label first.
+    pub(crate) async fn namespace_labels(
+        &self,
+        client: &Client,
+        name: &str,
+    ) -> Result<Arc<Labels>, api::Error> {
+        if let Some(labels) = self.namespaces.borrow().items.get(name) {
+            return Ok(labels.clone());
+        }
+        match Call::at("/api/v1/namespaces")
+            .segment(name)
+            .metadata()
+            .get::<Value>(client)
+            .await
+        {
+            Ok(namespace) => Ok(Arc::new(labels_of(&namespace))),
+            Err(error) if error.code() == Some(404) => Ok(Arc::default()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Registration {
+    fn read(object: DynamicObject) -> Self {
+        let client = RegisteredClientSpec::deserialize(&object.data["spec"])
+            .map_err(|error| format!("spec: {error}"))
+            .map(|spec| RegisteredClient::new(&object.name_any(), spec))
+            .and_then(|client| match client.validate() {
+                Ok(()) => Ok(Arc::new(client)),
+                Err(error) => Err(error.to_string()),
+            });
+        Self {
+            uid: object.uid(),
+            generation: object.metadata.generation,
+            client,
+            status: RegisteredClientStatus::deserialize(&object.data["status"]).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! `POST /inspect`.
+
+pub(super) async fn handle() -> http::StatusCode {
+    http::StatusCode::NOT_IMPLEMENTED
+}

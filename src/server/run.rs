@@ -1,0 +1,224 @@
+//! The life of `serve`: start every part, run until a signal, drain.
+
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client, api::ObjectMeta};
+use serde::de::IgnoredAny;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{App, Flips, Intake, Metrics, Pacer, admin, listener, router};
+use crate::{
+    cluster::{
+        View,
+        api::{self, Call},
+        bases::Bases,
+        leader::Leader,
+        routing::Destination,
+    },
+    election,
+    policy::OWN_NAME,
+    tls,
+};
+
+/// A Service keeps sending to a terminating pod until its endpoints catch up.
+const LINGER_IN_CLUSTER: Duration = Duration::from_secs(3);
+
+pub(crate) struct Options {
+    pub listen: SocketAddr,
+    pub admin_listen: SocketAddr,
+    pub namespace: String,
+    pub webhook_url: Option<WebhookUrl>,
+    pub certificate: Option<tls::Files>,
+    pub client_ca: Option<PathBuf>,
+}
+
+/// Where the API server finds a webhook that runs outside the cluster.
+#[derive(Clone, Debug)]
+pub(crate) struct WebhookUrl {
+    /// `https://HOST:PORT`
+    pub origin: String,
+    pub host: String,
+}
+
+/// Each message is a whole sentence that includes its cause.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+    #[error("the RegisteredClient CRD is not installed; run `deconflict crd | kubectl apply -f -`")]
+    FindDefinition,
+    #[error("cannot list the registrations: {0}")]
+    ListRegistrations(api::Error),
+    #[error("cannot create the namespace {0}: {1}")]
+    CreateNamespace(String, Box<kube::Error>),
+    #[error(transparent)]
+    Certify(#[from] tls::Error),
+    #[error("cannot handle signals: {0}")]
+    HandleSignals(io::Error),
+    #[error("a background task ended, which is a bug")]
+    KeepRunning,
+}
+
+/// Serves until SIGTERM or SIGINT.
+pub(crate) async fn run(
+    client: Client,
+    config: kube::Config,
+    options: Options,
+) -> Result<(), Error> {
+    let Options {
+        namespace,
+        webhook_url,
+        ..
+    } = &options;
+    let (https, http) = (
+        bind(options.listen).await?,
+        bind(options.admin_listen).await?,
+    );
+    check_definition(&client).await?;
+    if webhook_url.is_some() {
+        create_namespace(&client, namespace).await?;
+    }
+    let (identity, upkeep) = tls::start(client.clone(), options.tls()).await?;
+    let signalled = termination().map_err(Error::HandleSignals)?;
+
+    let [terminating, closing] = [(); 2].map(|()| CancellationToken::new());
+    let metrics = Metrics::new();
+    let (view, follow) = View::start(&client);
+    let (elected, election) = election::start(client.clone(), namespace, terminating.clone());
+    let leader = Leader {
+        client: client.clone(),
+        view: view.clone(),
+        destination: Destination {
+            url: webhook_url.as_ref().map(|url| url.origin.clone()),
+            namespace: namespace.clone(),
+        },
+        trust: identity.trust(),
+        meters: metrics.leader.clone(),
+    };
+    let app = Arc::new(App {
+        bases: Bases::new(client.clone(), metrics.bases.clone()),
+        client,
+        config,
+        own_namespace: namespace.clone(),
+        view,
+        identity: identity.clone(),
+        requires_client_certificate: options.client_ca.is_some(),
+        intake: Intake::new(),
+        pacer: Pacer::new(),
+        flips: Flips::new(),
+        metrics,
+    });
+
+    let (mut endless, mut draining) = (JoinSet::new(), JoinSet::new());
+    endless.spawn(upkeep);
+    endless.spawn(follow);
+    endless.spawn(leader.run(elected));
+    endless.spawn(listener::serve(
+        http,
+        admin::router(app.clone(), terminating.clone()),
+        None,
+        CancellationToken::new(),
+    ));
+    draining.spawn(election);
+    draining.spawn(listener::serve(
+        https,
+        router(app),
+        Some(identity),
+        closing.clone(),
+    ));
+    tracing::info!(listen = %options.listen, admin = %options.admin_listen, version = env!("CARGO_PKG_VERSION"), "serving");
+
+    // A replica without one of its parts would look healthy and help nobody.
+    tokio::select! {
+        () = signalled => tracing::info!("draining"),
+        _ = endless.join_next() => return Err(Error::KeepRunning),
+        _ = draining.join_next() => return Err(Error::KeepRunning),
+    }
+    terminating.cancel();
+    if webhook_url.is_none() {
+        tokio::time::sleep(LINGER_IN_CLUSTER).await;
+    }
+    closing.cancel();
+    while draining.join_next().await.is_some() {}
+    Ok(())
+}
+
+impl Options {
+    fn tls(&self) -> tls::Options {
+        let service = || format!("{OWN_NAME}.{}.svc", self.namespace);
+        tls::Options {
+            namespace: self.namespace.clone(),
+            hosts: vec![
+                self.webhook_url
+                    .as_ref()
+                    .map_or_else(service, |url| url.host.clone()),
+            ],
+            files: self.certificate.clone(),
+            client_ca: self.client_ca.clone(),
+        }
+    }
+}
+
+async fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| Error::Listen(address, error))
+}
+
+async fn check_definition(client: &Client) -> Result<(), Error> {
+    match Call::registrations()
+        .query("limit", "1")
+        .get::<IgnoredAny>(client)
+        .await
+    {
+        Ok(_) => Ok(()),
+        Err(error) if error.code() == Some(404) => Err(Error::FindDefinition),
+        Err(error) => Err(Error::ListRegistrations(error)),
+    }
+}
+
+/// Outside a cluster no chart has made the home of the Secret and the Lease.
+async fn create_namespace(client: &Client, name: &str) -> Result<(), Error> {
+    let api = Api::<Namespace>::all(client.clone());
+    if !matches!(api.get_metadata_opt(name).await, Ok(None)) {
+        return Ok(());
+    }
+    let metadata = ObjectMeta {
+        name: Some(name.to_owned()),
+        ..ObjectMeta::default()
+    };
+    match api
+        .create(
+            &Default::default(),
+            &Namespace {
+                metadata,
+                ..Namespace::default()
+            },
+        )
+        .await
+    {
+        Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
+        created => created
+            .map(drop)
+            .map_err(|error| Error::CreateNamespace(name.to_owned(), Box::new(error))),
+    }
+}
+
+fn termination() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
