@@ -9,6 +9,7 @@ mod fights;
 mod inspect;
 mod output;
 mod rbac;
+mod resources;
 mod serve;
 mod suggest;
 mod sweep;

@@ -65,6 +65,10 @@ impl Tracker {
         self.latest = None;
     }
 
+    pub(crate) fn latest(&self) -> Option<&Value> {
+        self.latest.as_ref()
+    }
+
     pub(crate) fn writes(&self) -> u64 {
         self.writes
     }

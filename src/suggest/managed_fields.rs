@@ -24,7 +24,7 @@ impl Survey {
             namespace: metadata["namespace"].as_str(),
             name,
         };
-        if noise::is_out_of_reach(group, resource)
+        if !noise::can_help(group, resource)
             || opted_out(object)
             || self.is_exempt(place, &[object])
         {

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use self::draft::{Draft, Key};
-pub(crate) use self::noise::LeftOut;
+pub(crate) use self::noise::{LeftOut, can_help};
 use crate::policy::{Exemption, Labels, RegisteredClient, Target};
 
 /// A registration in Audit mode, and why.

@@ -1,6 +1,6 @@
 //! What is not worth a registration.
 
-use crate::policy::OWN_NAME;
+use crate::policy::{Exemption, OWN_NAME};
 
 /// Why a 409 leads to no suggestion. The messages follow a count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -51,10 +51,11 @@ pub(super) fn is_control_plane_manager(manager: &str) -> bool {
     manager == OWN_NAME || CONTROL_PLANE_PROGRAMS.contains(&manager)
 }
 
-/// Events are disposable, and webhook configurations never pass through a webhook.
-pub(super) fn is_out_of_reach(group: &str, resource: &str) -> bool {
-    matches!(
+/// Events are disposable, and admission's own configuration never passes through a webhook.
+pub(crate) fn can_help(group: &str, resource: &str) -> bool {
+    let is_out_of_reach = matches!(
         (group, resource),
         ("" | "events.k8s.io", "events") | ("admissionregistration.k8s.io", _)
-    )
+    );
+    !is_out_of_reach && Exemption::of_resource(group, resource, "").is_none()
 }

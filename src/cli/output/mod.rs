@@ -51,7 +51,7 @@ impl Format {
     }
 
     pub(super) fn print(self, value: &impl Serialize) -> anyhow::Result<()> {
-        write_result(io::stdout().lock(), self.render(value)?)
+        print_verbatim(self.render(value)?)
     }
 
     /// Several objects as `kubectl apply -f -` takes them: YAML documents, or a JSON `List`.
@@ -62,7 +62,7 @@ impl Format {
             Self::Yaml => {
                 let documents: anyhow::Result<Vec<_>> =
                     objects.iter().map(|object| self.render(object)).collect();
-                write_result(io::stdout().lock(), documents?.join("---\n"))
+                print_verbatim(documents?.join("---\n"))
             }
         }
     }
@@ -71,6 +71,11 @@ impl Format {
 /// Prints text for people, adding no newline. Pass whatever others wrote through [`safe`] first.
 pub(super) fn print(text: impl Display) -> anyhow::Result<()> {
     write_result(anstream::stdout().lock(), text)
+}
+
+/// Prints text for programs, byte for byte.
+pub(super) fn print_verbatim(text: impl Display) -> anyhow::Result<()> {
+    write_result(io::stdout().lock(), text)
 }
 
 fn write_result(mut stream: impl Write, text: impl Display) -> anyhow::Result<()> {
@@ -101,6 +106,11 @@ fn report(label: &str, style: Style, message: impl Display) {
         "{style}{label}{style:#}{}",
         safe(&message)
     );
+}
+
+/// `1 object`, `2 objects`.
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Escapes what could move a terminal's cursor, reorder its text or end a line, in a YAML comment too.

@@ -73,6 +73,10 @@ impl Event {
         &self.impersonated_user.as_ref().unwrap_or(&self.user).name
     }
 
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        self.place().namespace
+    }
+
     pub(super) fn place(&self) -> Place<'_> {
         let object = &self.object_ref;
         // The log puts a Namespace inside itself.

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use self::event::Event;
 use self::event::OwnedField;
-pub(crate) use self::log::{Reading, read};
+pub(crate) use self::log::read;
 use super::draft::{Key, Need};
 use super::managed_fields::describe_owners;
 use super::{LeftOut, Place, Survey, naming, noise};
@@ -41,7 +41,7 @@ impl Survey {
             Err(LeftOut::Exempt)
         } else if query.dry_run.is_some() {
             Err(LeftOut::DryRun)
-        } else if !is_update || noise::is_out_of_reach(place.group, place.resource) {
+        } else if !is_update || !noise::can_help(place.group, place.resource) {
             Err(LeftOut::OutOfReach)
         } else if !naming::is_nameable_user(user) {
             Err(LeftOut::Unnameable)

@@ -1,0 +1,201 @@
+//! `deconflict fights`.
+
+mod report;
+mod watch;
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use futures::{StreamExt as _, future, stream};
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use self::report::{Fight, Report};
+use self::watch::{Seen, Watch};
+use super::connection::{ConnectionArgs, InstallationArgs, ScopeArgs};
+use super::output::{self, OutputArgs, counted};
+use super::resources::{Resources, Unread, scope};
+use crate::fights::Tracker;
+use crate::policy::Exemption;
+use crate::schema::ResourceType;
+
+/// How many watches are being opened at a time.
+const OPENING: usize = 16;
+
+/// Watch for a while and name the objects being fought over
+///
+/// A fight is a path that returns to an earlier value at least three times, and that two field
+/// managers keep changing. Ctrl-C ends the watch early and still reports. No value is printed.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  deconflict fights -A
+  deconflict fights -n shop deploy,cm --duration 10m")]
+pub(super) struct Args {
+    /// The resources to watch [default: all but Events and Leases]
+    #[arg(value_name = "RESOURCE", value_delimiter = ',')]
+    resources: Vec<String>,
+
+    /// How long to watch, such as 45s, 10m or 1h30m
+    #[arg(long, default_value = "30s", value_parser = duration)]
+    duration: Duration,
+
+    #[command(flatten)]
+    scope: ScopeArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    installation: InstallationArgs,
+
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
+
+/// An object that has changed. Memory grows with these, not with the cluster.
+struct Followed<'a> {
+    resource: &'a ResourceType,
+    tracker: Tracker,
+    is_fought_over: bool,
+}
+
+/// Resource, namespace and name.
+type Identity = (String, Option<String>, String);
+
+pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let client = args.connection.client().await?;
+    let namespace = args.scope.namespace(&client);
+    let served = Resources::discover(&client).await?;
+    let resources = served.select(
+        &args.resources,
+        &["list", "watch", "update"],
+        namespace.is_none(),
+        is_worth_watching,
+    )?;
+
+    let (mut watches, mut unread) = (Vec::new(), Unread::default());
+    let mut opening = stream::iter(&resources)
+        .map(|resource| async { (*resource, Watch::open(&client, resource, namespace).await) })
+        .buffered(OPENING);
+    while let Some((resource, opened)) = opening.next().await {
+        match opened {
+            Ok(watch) => watches.push(watch),
+            Err(error) => unread.add(resource, watch::status_code(&error), &error),
+        }
+    }
+    let watched = counted(unread.finish(resources.len(), "watch")? as u64, "resource");
+
+    // Spawned, so that it listens for the signal however busy the watches are.
+    let interrupt = tokio::spawn(tokio::signal::ctrl_c());
+    let end = future::select(interrupt, Box::pin(tokio::time::sleep(args.duration)));
+    let length = SignedDuration::try_from(args.duration)?;
+    output::progress(format_args!(
+        "Watching {watched} in {} for {length:#}.",
+        scope(namespace)
+    ));
+
+    let started = Instant::now();
+    let mut sightings =
+        stream::select_all(watches.iter_mut().map(|watch| Box::pin(watch.sightings())))
+            .take_until(end);
+    let mut followed = BTreeMap::new();
+    while let Some((resource, seen)) = sightings.next().await {
+        follow(&mut followed, resource, seen);
+    }
+    drop(sightings);
+
+    let own_namespace = &args.installation.deconflict_namespace;
+    let fights = followed
+        .into_iter()
+        .filter_map(|(identity, object)| Fight::over(identity, &object, own_namespace));
+    let report = Report::new(started.elapsed(), fights.collect());
+    let lost = watches.iter().filter(|watch| watch.is_lost()).count();
+    if lost > 0 {
+        output::warning(format_args!(
+            "the watch on {} was down at the end",
+            counted(lost as u64, "resource")
+        ));
+    }
+    ensure!(
+        report.has_fights() || lost < watches.len(),
+        "the cluster stopped answering, so fights may have been missed"
+    );
+    match args.output.format {
+        Some(format) => format.print(&report)?,
+        None => output::print(&report)?,
+    }
+    Ok(super::exit_code(report.has_fights()))
+}
+
+/// Events count up, and a Lease is made to be contended for.
+fn is_worth_watching(resource: &ResourceType) -> bool {
+    let is_event = matches!(
+        resource.qualified_name().as_str(),
+        "events" | "events.events.k8s.io"
+    );
+    !is_event && Exemption::of_resource(&resource.group, &resource.plural, "").is_none()
+}
+
+fn follow<'a>(
+    followed: &mut BTreeMap<Identity, Followed<'a>>,
+    resource: &'a ResourceType,
+    seen: Seen,
+) {
+    let qualified = resource.qualified_name();
+    let identify = |object: &Value| {
+        let text = |field: &str| object["metadata"][field].as_str().map(str::to_owned);
+        (
+            qualified.clone(),
+            text("namespace"),
+            text("name").unwrap_or_default(),
+        )
+    };
+    match seen {
+        Seen::Version(object) => {
+            let identity = identify(&object);
+            let label = report::label(&identity);
+            let new = || Followed {
+                resource,
+                tracker: Tracker::default(),
+                is_fought_over: false,
+            };
+            let followed = followed.entry(identity).or_insert_with(new);
+            followed.tracker.observe(object);
+            if !followed.is_fought_over && followed.tracker.contests().next().is_some() {
+                followed.is_fought_over = true;
+                output::progress(format_args!("{label} is being fought over."));
+            }
+        }
+        Seen::Deletion(object) => {
+            if let Entry::Occupied(mut entry) = followed.entry(identify(&object)) {
+                entry.get_mut().tracker.interrupt();
+                if !entry.get().is_fought_over {
+                    entry.remove();
+                }
+            }
+        }
+        Seen::Gap => {
+            let affected = followed
+                .iter_mut()
+                .filter(|((name, ..), _)| *name == qualified);
+            affected.for_each(|(_, object)| object.tracker.interrupt());
+        }
+    }
+}
+
+/// A bare number counts seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse::<u32>()
+        .map(|seconds| SignedDuration::from_secs(seconds.into()));
+    let parsed = seconds
+        .ok()
+        .or_else(|| text.parse().ok())
+        .filter(SignedDuration::is_positive);
+    parsed
+        .map(|length| length.unsigned_abs())
+        .ok_or("expected a length of time such as 45s, 10m or 1h30m")
+}

@@ -1,0 +1,168 @@
+//! Resources by the names that kubectl takes, and those of them that could not be read.
+
+use anyhow::{Context as _, anyhow, bail, ensure};
+use kube::Client;
+
+use super::output;
+use crate::cluster::discovery::{Discovered, discover};
+use crate::schema::ResourceType;
+
+/// How many forbidden resources a warning names.
+const MAX_NAMED: usize = 8;
+
+/// What a cluster serves, in the order of kubectl's preference.
+pub(super) struct Resources(Vec<Discovered>);
+
+/// Resources that could not be read. Each is a warning, unless that leaves nothing.
+#[derive(Default)]
+pub(super) struct Unread {
+    forbidden: Vec<String>,
+    failed: usize,
+}
+
+impl Resources {
+    pub(super) async fn discover(client: &Client) -> anyhow::Result<Self> {
+        discover(client)
+            .await
+            .map(Self)
+            .context("cannot discover the cluster's resources")
+    }
+
+    /// Takes a plural, singular, kind or short name, then optionally `.GROUP` or `.VERSION.GROUP`.
+    pub(super) fn resolve(&self, name: &str) -> anyhow::Result<&Discovered> {
+        let lowered = name.to_lowercase();
+        let (bare, qualifier) = lowered
+            .split_once('.')
+            .map_or((lowered.as_str(), None), |(bare, rest)| (bare, Some(rest)));
+        let candidates = || self.0.iter().filter(|found| is_in(found, qualifier));
+        let is_called = |found: &&Discovered| {
+            [
+                &found.resource.plural,
+                &found.singular,
+                &found.resource.kind,
+            ]
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(bare))
+        };
+        candidates()
+            .find(is_called)
+            .or_else(|| {
+                candidates().find(|found| found.short_names.iter().any(|short| short == bare))
+            })
+            .ok_or_else(|| anyhow!("the cluster has no resource {name:?}; {}", self.hint(bare)))
+    }
+
+    /// The resources or categories in `names`, each once. With no names, every resource that is
+    /// `wanted`, and of the cluster-scoped ones only with `all_namespaces`. All support `verbs`.
+    pub(super) fn select(
+        &self,
+        names: &[String],
+        verbs: &[&str],
+        all_namespaces: bool,
+        wanted: impl Fn(&ResourceType) -> bool,
+    ) -> anyhow::Result<Vec<&ResourceType>> {
+        let lacking = |found: &Discovered| verbs.iter().find(|verb| !found.supports(verb));
+        let usable = || {
+            self.0
+                .iter()
+                .filter(|found| found.preferred && lacking(found).is_none())
+        };
+        if names.is_empty() {
+            let in_scope = usable()
+                .map(|found| &found.resource)
+                .filter(|resource| resource.namespaced || all_namespaces);
+            return Ok(in_scope.filter(|resource| wanted(resource)).collect());
+        }
+        let mut chosen = Vec::new();
+        for name in names {
+            let found = self.resolve(name)?;
+            match lacking(found) {
+                Some(verb) => bail!("{} have no verb {verb}", found.resource.qualified_name()),
+                None => chosen.push(&found.resource),
+            }
+        }
+        chosen.sort_by_key(|resource| resource.qualified_name());
+        chosen.dedup_by_key(|resource| resource.qualified_name());
+        Ok(chosen)
+    }
+
+    fn hint(&self, bare: &str) -> String {
+        let plurals: Vec<&str> = self
+            .0
+            .iter()
+            .map(|found| found.resource.plural.as_str())
+            .collect();
+        let nearest = similar::get_close_matches(bare, &plurals, 1, 0.75);
+        match self
+            .0
+            .iter()
+            .find(|found| nearest.contains(&found.resource.plural.as_str()))
+        {
+            Some(found) => format!("did you mean {}?", found.resource.qualified_name()),
+            None => "`kubectl api-resources` lists them".to_owned(),
+        }
+    }
+}
+
+/// As in kubectl, the first labels of a group stand for it: `roles.rbac`.
+fn is_in(found: &Discovered, qualifier: Option<&str>) -> bool {
+    let Some(qualifier) = qualifier else {
+        return found.preferred;
+    };
+    let ResourceType { group, version, .. } = &found.resource;
+    let is_group = group
+        .strip_prefix(qualifier)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    (found.preferred && is_group) || qualifier.split_once('.') == Some((version, group))
+}
+
+/// Where a command looks, for its progress line.
+pub(super) fn scope(namespace: Option<&str>) -> String {
+    namespace.map_or_else(
+        || "all namespaces".to_owned(),
+        |name| format!("namespace {name}"),
+    )
+}
+
+impl Unread {
+    /// `code` is the HTTP status, if there was one.
+    pub(super) fn add(
+        &mut self,
+        resource: &ResourceType,
+        code: Option<u16>,
+        error: &(dyn std::error::Error + 'static),
+    ) {
+        let name = resource.qualified_name();
+        if code == Some(403) {
+            self.forbidden.push(name);
+        } else {
+            self.failed += 1;
+            output::warning(format_args!(
+                "cannot read {name}: {}",
+                super::failure::sentence(error)
+            ));
+        }
+    }
+
+    /// Names the forbidden resources in one warning, and returns how many of the `tried` were read.
+    pub(super) fn finish(mut self, tried: usize, verb: &str) -> anyhow::Result<usize> {
+        let read = tried.saturating_sub(self.forbidden.len() + self.failed);
+        if !self.forbidden.is_empty() {
+            let more = self
+                .forbidden
+                .split_off(MAX_NAMED.min(self.forbidden.len()))
+                .len();
+            let rest = if more == 0 {
+                String::new()
+            } else {
+                format!(" and {more} more")
+            };
+            output::warning(format_args!(
+                "you may not {verb} {}{rest}",
+                self.forbidden.join(", ")
+            ));
+        }
+        ensure!(read > 0, "none of the resources could be read");
+        Ok(read)
+    }
+}
