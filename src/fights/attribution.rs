@@ -14,6 +14,8 @@ pub(super) enum Author {
     Set(Managers),
     Removed(Managers),
     LikelyRemoved(Managers),
+    /// The API server keeps no `managedFields` for an object that was created empty or had them cleared.
+    Untracked,
 }
 
 /// One step from a version to the next.
@@ -55,7 +57,9 @@ impl<'a> Write<'a> {
 
     pub(super) fn author_of(&self, difference: &Difference<'_>) -> Author {
         let writers = self.writers.clone();
-        if !difference.written().is_empty() {
+        if self.before.sets.is_empty() && self.after.sets.is_empty() && !difference.is_in_status() {
+            Author::Untracked
+        } else if !difference.written().is_empty() {
             Author::Set(writers)
         } else if writers.is_empty() {
             Author::LikelyRemoved(self.neighbours(difference))
@@ -81,7 +85,7 @@ impl<'a> Write<'a> {
             _ => self.before.at(&removal.path),
         };
         // Whoever wrote the spec is no suspect for the status.
-        let shortest = usize::from(removal.path.first().is_some_and(|name| name == "status"));
+        let shortest = usize::from(removal.is_in_status());
         let mut parents = (shortest..=removal.path.len())
             .rev()
             .filter_map(|length| removal.path.get(..length));

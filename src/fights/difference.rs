@@ -70,6 +70,10 @@ fn compare<'a>(
 }
 
 impl Difference<'_> {
+    pub(super) fn is_in_status(&self) -> bool {
+        self.path.first().is_some_and(|name| name == "status")
+    }
+
     /// The paths whose present owner made this change: the path itself, or the new items of a list.
     /// There are none when something was only taken away.
     pub(super) fn written(&self) -> Vec<Vec<String>> {

@@ -26,6 +26,7 @@ pub(super) struct History {
     set_by: Tally,
     removed_by: Tally,
     likely_removed_by: Tally,
+    untracked: u64,
 }
 
 impl History {
@@ -42,6 +43,10 @@ impl History {
             Author::Set(managers) => (&mut self.set_by, managers),
             Author::Removed(managers) => (&mut self.removed_by, managers),
             Author::LikelyRemoved(managers) => (&mut self.likely_removed_by, managers),
+            Author::Untracked => {
+                self.untracked += 1;
+                return;
+            }
         };
         for manager in managers {
             *tally.entry(manager).or_default() += 1;
@@ -68,7 +73,7 @@ impl History {
             .chain(&removed_by)
             .chain(&likely_removed_by)
             .collect();
-        (writers.len() > 1).then(|| Contest {
+        (writers.len() > 1 || self.untracked >= MIN_FLIPS).then(|| Contest {
             path: path(),
             flips: self.flips,
             set_by,

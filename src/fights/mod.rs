@@ -21,7 +21,7 @@ use crate::policy::{Path, push_segment};
 /// Beyond this many changed paths in one object, those that never returned are forgotten.
 const MAX_PATHS: usize = 1000;
 
-/// One path that is fought over. Writers are field managers.
+/// One path that is fought over. Writers are field managers; an object without `managedFields` names none.
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Contest {

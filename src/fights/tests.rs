@@ -137,3 +137,10 @@ fn the_owner_of_an_indivisible_list_wrote_all_of_it() {
         (&json!(["b"]), &json!(["a"]))
     );
 }
+
+#[test]
+fn without_managed_fields_a_fight_has_no_names() {
+    let content = |value| json!({"data": {"a": value}, "status": {"ready": value}});
+    let expected = json!([{"path": "/data/a", "flips": 6, "setBy": [], "removedBy": [], "likelyRemovedBy": []}]);
+    assert_eq!(alternating(content(1), content(2)), expected);
+}

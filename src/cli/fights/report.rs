@@ -159,7 +159,14 @@ impl fmt::Display for Report {
                 "\n{HEADING}{}{HEADING:#}: {writes} in {seconds} s",
                 safe(&label)
             )?;
-            write!(formatter, "{}{}", fight.table(), fight.advice()?)?;
+            write!(formatter, "{}", fight.table())?;
+            if fight.paths.iter().all(|contest| contest.set_by.is_empty()) {
+                writeln!(
+                    formatter,
+                    "Its managedFields name no writers, so this may also be one writer going back and forth."
+                )?;
+            }
+            write!(formatter, "{}", fight.advice()?)?;
         }
         Ok(())
     }
