@@ -7,7 +7,7 @@ use std::fmt::Write as _;
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, header};
-use kube::Client;
+use kube::{Client, runtime::watcher};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -148,13 +148,8 @@ pub(super) fn name_selector(name: &str) -> String {
 }
 
 async fn send(client: &Client, request: Request<Vec<u8>>) -> Result<(HeaderMap, Bytes), Error> {
-    let unreachable = |error| Error::Send(Box::new(error));
-    let (head, body) = client
-        .send(request.map(Into::into))
-        .await
-        .map_err(unreachable)?
-        .into_parts();
-    let body = body.collect_bytes().await.map_err(unreachable)?;
+    let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+    let body = body.collect_bytes().await?;
     if head.status.is_success() {
         return Ok((head.headers, body));
     }
@@ -176,6 +171,32 @@ async fn send(client: &Client, request: Request<Vec<u8>>) -> Result<(HeaderMap, 
             .to_owned(),
     };
     Err(Error::Refuse { code, message })
+}
+
+/// For typed requests about deconflict's own objects, where the whole message is safe to show.
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refuse {
+                code: status.code,
+                message: status.message,
+            },
+            kube::Error::SerdeError(error) => Self::Parse(error.column()),
+            other => Self::Send(Box::new(other)),
+        }
+    }
+}
+
+impl From<watcher::Error> for Error {
+    fn from(error: watcher::Error) -> Self {
+        match error {
+            watcher::Error::InitialListFailed(error)
+            | watcher::Error::WatchStartFailed(error)
+            | watcher::Error::WatchFailed(error) => error.into(),
+            watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
+            watcher::Error::NoResourceVersion => Self::Parse(0),
+        }
+    }
 }
 
 impl Error {

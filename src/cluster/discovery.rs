@@ -17,6 +17,7 @@ pub(crate) struct Discovered {
     pub resource: ResourceType,
     pub singular: String,
     pub short_names: Vec<String>,
+    pub categories: Vec<String>,
     pub verbs: Vec<String>,
     /// Whether no version that the group prefers serves this resource too.
     pub preferred: bool,
@@ -58,6 +59,7 @@ struct Resource {
     scope: String,
     singular_resource: String,
     short_names: Vec<String>,
+    categories: Vec<String>,
     verbs: Option<Vec<String>>,
     subresources: Vec<Resource>,
 }
@@ -125,6 +127,7 @@ impl Resource {
             resource,
             singular: self.singular_resource,
             short_names: self.short_names,
+            categories: self.categories,
             verbs: self.verbs.unwrap_or_default(),
             preferred,
         }

@@ -10,7 +10,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::pages::PAGE_SIZE;
+use super::{api, pages::PAGE_SIZE};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -89,7 +89,7 @@ where
 pub(super) fn events<K>(
     api: Api<K>,
     config: watcher::Config,
-) -> impl Stream<Item = watcher::Result<Event<K>>>
+) -> impl Stream<Item = Result<Event<K>, api::Error>>
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
@@ -97,6 +97,6 @@ where
         if event.is_err() {
             tokio::time::sleep(RETRY_AFTER).await;
         }
-        event
+        Ok(event?)
     })
 }

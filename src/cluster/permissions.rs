@@ -8,6 +8,7 @@ use k8s_openapi::api::authorization::v1::{
 use kube::{Api, Client, api::PostParams};
 use moka::sync::Cache;
 
+use super::api;
 use crate::{
     policy::{Mode, RegisteredClientSpec},
     schema::ResourceType,
@@ -87,7 +88,7 @@ impl Checker {
         }
     }
 
-    pub(super) async fn allows(&self, permission: &Permission) -> Result<bool, kube::Error> {
+    pub(super) async fn allows(&self, permission: &Permission) -> Result<bool, api::Error> {
         if self.allowed.contains_key(permission) {
             return Ok(true);
         }

@@ -56,7 +56,7 @@ pub(crate) enum Error {
     #[error("cannot list the registrations: {0}")]
     ListRegistrations(api::Error),
     #[error("cannot create the namespace {0}: {1}")]
-    CreateNamespace(String, Box<kube::Error>),
+    CreateNamespace(String, api::Error),
     #[error(transparent)]
     Certify(#[from] tls::Error),
     #[error("cannot handle signals: {0}")]
@@ -206,7 +206,7 @@ async fn create_namespace(client: &Client, name: &str) -> Result<(), Error> {
         Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
         created => created
             .map(drop)
-            .map_err(|error| Error::CreateNamespace(name.to_owned(), Box::new(error))),
+            .map_err(|error| Error::CreateNamespace(name.to_owned(), error.into())),
     }
 }
 

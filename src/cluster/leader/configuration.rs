@@ -20,12 +20,15 @@ use crate::{
 const PROBE_FOR: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_millis(100);
 
+/// A route can break without any change here, as by a new NetworkPolicy.
+const PROOF_LASTS: Duration = Duration::from_secs(5 * 60);
+
 pub(super) struct Configuration {
     client: Client,
     /// In a cluster the chart owns the object, and deleting it switches deconflict off.
     may_create: bool,
-    /// The probe that was last answered.
-    proven: Option<String>,
+    /// The probe that was last answered, and when.
+    proven: Option<(String, Instant)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,7 +38,7 @@ pub(super) enum Error {
     )]
     Find,
     #[error("cannot write the MutatingWebhookConfiguration {OWN_NAME}: {0}")]
-    Write(#[from] Box<kube::Error>),
+    Write(api::Error),
     #[error("cannot send the dry run that tests the route: {0}")]
     Probe(#[from] api::Error),
     #[error(
@@ -49,9 +52,7 @@ impl Error {
     /// Whether it only lost a race, and so says nothing about the route.
     pub(super) fn is_passing(&self) -> bool {
         match self {
-            Self::Write(error) => {
-                matches!(&**error, kube::Error::Api(status) if status.code == 409)
-            }
+            Self::Write(error) => error.code() == Some(409),
             Self::Probe(error) => error.code() == Some(404),
             Self::Find | Self::Reach => false,
         }
@@ -89,12 +90,14 @@ impl Configuration {
             );
             self.proven = None;
         }
-        let is_proven = routing.webhooks.is_empty() || self.proven.as_ref() == Some(&routing.probe);
+        let is_current =
+            |(probe, at): &(String, Instant)| *probe == routing.probe && at.elapsed() < PROOF_LASTS;
+        let is_proven = routing.webhooks.is_empty() || self.proven.as_ref().is_some_and(is_current);
         let Some(registration) = registration.filter(|_| !is_proven) else {
             return Ok(());
         };
         self.probe(&routing.probe, registration).await?;
-        self.proven = Some(routing.probe.clone());
+        self.proven = Some((routing.probe.clone(), Instant::now()));
         Ok(())
     }
 
@@ -105,7 +108,8 @@ impl Configuration {
             field_manager: Some(OWN_NAME.to_owned()),
             dry_run: false,
         };
-        let stored = api.get_opt(OWN_NAME).await.map_err(Box::new)?;
+        let failed = |error: kube::Error| Error::Write(error.into());
+        let stored = api.get_opt(OWN_NAME).await.map_err(failed)?;
         if stored
             .as_ref()
             .is_some_and(|stored| stored.webhooks.as_deref().unwrap_or_default() == webhooks)
@@ -119,8 +123,8 @@ impl Configuration {
             Some(_) => api
                 .replace(OWN_NAME, &params, &wanted)
                 .await
-                .map_err(Box::new)?,
-            None if self.may_create => api.create(&params, &wanted).await.map_err(Box::new)?,
+                .map_err(failed)?,
+            None if self.may_create => api.create(&params, &wanted).await.map_err(failed)?,
             None => return Err(Error::Find),
         };
         Ok(true)

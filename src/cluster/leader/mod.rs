@@ -126,7 +126,6 @@ impl Leader {
         {
             return;
         }
-        term.sweeps.assign(&clients, &catalog);
 
         let usable = catalog
             .preferred()
@@ -138,11 +137,15 @@ impl Leader {
             &self.destination,
             &self.trust.borrow(),
         );
-        let route = match term
+        let established = term
             .configuration
             .establish(&routing, registrations.keys().next())
-            .await
-        {
+            .await;
+        // Deleting the configuration is the off switch, so it stops the sweep too.
+        let is_off = matches!(established, Err(configuration::Error::Find));
+        term.sweeps
+            .assign(if is_off { &[] } else { &clients }, &catalog);
+        let route = match established {
             Ok(()) => Finding::ready(),
             Err(error) if error.is_passing() => return,
             Err(error) => {
@@ -163,7 +166,10 @@ impl Leader {
         for (name, stored) in &registrations {
             let findings = match &stored.client {
                 Ok(client) => match readiness.of(client).await {
-                    Ok(finding) => [Some(finding), Finding::swept(client, &term.sweeps)],
+                    Ok(finding) => [
+                        Some(finding),
+                        Finding::swept(client, &term.sweeps).filter(|_| !is_off),
+                    ],
                     Err(error) => {
                         return tracing::warn!(%error, "cannot check the server's permissions");
                     }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::status::Finding;
 use crate::{
     cluster::{
+        api,
         catalog::Catalog,
         permissions::{Checker, Permission, required},
         routing::Routing,
@@ -24,7 +25,7 @@ pub(super) struct Readiness<'a> {
 }
 
 impl Readiness<'_> {
-    pub(super) async fn of(&self, client: &RegisteredClient) -> Result<Finding, kube::Error> {
+    pub(super) async fn of(&self, client: &RegisteredClient) -> Result<Finding, api::Error> {
         if let Some(finding) = self.unusable_resource(&client.spec) {
             return Ok(finding);
         }
@@ -100,7 +101,7 @@ impl Readiness<'_> {
     async fn missing_permissions(
         &self,
         spec: &RegisteredClientSpec,
-    ) -> Result<Vec<String>, kube::Error> {
+    ) -> Result<Vec<String>, api::Error> {
         let mut missing = Vec::new();
         for loaded in self.catalog.preferred() {
             // The sweep watches across namespaces; history is read in one.
@@ -120,7 +121,7 @@ impl Readiness<'_> {
         &self,
         spec: &RegisteredClientSpec,
         permission: &Permission,
-    ) -> Result<bool, kube::Error> {
+    ) -> Result<bool, api::Error> {
         let mut any = false;
         for (name, labels) in self.namespaces {
             if spec.namespace_selector.matches(labels) {

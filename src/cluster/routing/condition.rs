@@ -37,7 +37,7 @@ impl Clauses {
             }
             Strategy::Merge | Strategy::Reject => {
                 format!(
-                    "{IS_UPDATE} && !({SENT_VERSION} in ['', oldObject.metadata.resourceVersion])"
+                    "{IS_UPDATE} && !({SENT_VERSION} in ['', string(oldObject.metadata.resourceVersion)])"
                 )
             }
         }];

@@ -130,7 +130,7 @@ pub(super) async fn run(mut context: Context, assignment: Assignment, publish: i
 }
 
 impl Worker {
-    fn observe(&mut self, event: watcher::Result<Event<PartialObjectMeta<DynamicObject>>>) {
+    fn observe(&mut self, event: Result<Event<PartialObjectMeta<DynamicObject>>, api::Error>) {
         match event {
             // An established watch that breaks resumes by itself, and misses nothing.
             Err(error) if !self.listed => self.read_failure = Some(error.to_string()),
