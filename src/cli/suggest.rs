@@ -71,10 +71,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     for (cause, count) in survey.left_out() {
-        output::progress(format_args!(
-            "Left out: {} {cause}.",
-            counted(*count, "409")
-        ));
+        output::progress(format_args!("Left out the 409s {cause}: {count}"));
     }
     let suggestions = survey.suggestions(args.min_count);
     if suggestions.is_empty() {

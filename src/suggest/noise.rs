@@ -2,7 +2,7 @@
 
 use crate::policy::{Exemption, OWN_NAME};
 
-/// Why a 409 leads to no suggestion. The messages follow a count.
+/// Why a 409 leads to no suggestion. The messages complete "the 409s ...".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum LeftOut {
     #[error("from the control plane or from deconflict, which retry by themselves")]
