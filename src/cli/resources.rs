@@ -75,10 +75,18 @@ impl Resources {
         }
         let mut chosen = Vec::new();
         for name in names {
-            let found = self.resolve(name)?;
-            match lacking(found) {
-                Some(verb) => bail!("{} have no verb {verb}", found.resource.qualified_name()),
-                None => chosen.push(&found.resource),
+            let mut category = usable()
+                .filter(|found| found.categories.contains(name))
+                .peekable();
+            match self.resolve(name) {
+                Ok(found) => match lacking(found) {
+                    Some(verb) => bail!("{} have no verb {verb}", found.resource.qualified_name()),
+                    None => chosen.push(&found.resource),
+                },
+                Err(_) if category.peek().is_some() => {
+                    chosen.extend(category.map(|found| &found.resource))
+                }
+                Err(error) => return Err(error),
             }
         }
         chosen.sort_by_key(|resource| resource.qualified_name());
