@@ -76,6 +76,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let suggestions = survey.suggestions(args.min_count);
     if suggestions.is_empty() {
         output::progress("Nothing to suggest.");
+    } else {
+        let found = counted(suggestions.len() as u64, "registration");
+        output::progress(format_args!(
+            "Suggesting {found}; `deconflict rbac -f FILE` prints the rights that the webhook will need."
+        ));
     }
     match args.output {
         Format::Yaml => print_yaml(&suggestions)?,

@@ -9,6 +9,8 @@ pub(crate) enum LeftOut {
     ControlPlane,
     #[error("on what deconflict never touches, such as Leases and kube-system")]
     Exempt,
+    #[error("that a registration covers already")]
+    Registered,
     #[error("from dry runs")]
     DryRun,
     #[error("that no webhook can help, such as a create of a name that is taken")]

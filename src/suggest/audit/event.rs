@@ -1,5 +1,7 @@
 //! The parts of an audit event that tell who got which 409. Level `Metadata` has them all.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 
 use crate::policy::User;
@@ -19,6 +21,7 @@ pub(crate) struct Event {
     #[serde(rename = "requestURI")]
     request_uri: String,
     object_ref: ObjectRef,
+    annotations: HashMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,6 +74,13 @@ impl Event {
     /// The user that a webhook would see.
     pub(super) fn user(&self) -> &str {
         &self.impersonated_user.as_ref().unwrap_or(&self.user).name
+    }
+
+    /// Whether the webhook saw this write and found a registration for it.
+    pub(super) fn is_covered(&self) -> bool {
+        let mut annotations = self.annotations.iter();
+        annotations
+            .any(|(key, outcome)| key.ends_with(".deconflict.dev/outcome") && outcome != "Skipped")
     }
 
     pub(crate) fn namespace(&self) -> Option<&str> {

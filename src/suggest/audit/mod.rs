@@ -39,6 +39,8 @@ impl Survey {
             Err(LeftOut::ControlPlane)
         } else if self.is_exempt(place, &[]) || event.user_agent.ends_with("/leader-election") {
             Err(LeftOut::Exempt)
+        } else if event.is_covered() {
+            Err(LeftOut::Registered)
         } else if query.dry_run.is_some() {
             Err(LeftOut::DryRun)
         } else if !is_update || !noise::can_help(place.group, place.resource) {
