@@ -1,11 +1,134 @@
 //! `deconflict rbac`.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Print the least RBAC that a registration needs
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use k8s_openapi::api::rbac::v1::PolicyRule;
+use serde_json::{Value, json};
 
-pub(super) async fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("rbac is not implemented yet")
+use super::connection::InstallationArgs;
+use super::output::{self, Format};
+use crate::cluster::permissions::verbs;
+use crate::manifest::read_registrations;
+use crate::policy::{Exemption, OWN_NAME, RegisteredClientSpec};
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
+/// Print the least RBAC that a registration needs
+///
+/// Each registration gets a ClusterRole and a ClusterRoleBinding, both named deconflict:NAME. They
+/// let the server read earlier versions of the registered resources and, with ownership, patch
+/// their managedFields. It needs no cluster.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  deconflict rbac -f registration.yaml | kubectl apply -f -")]
+pub(super) struct Args {
+    /// The file with the registrations; `-` is standard input
+    #[arg(short, long, value_name = "FILE")]
+    filename: PathBuf,
+
+    /// The service account that the server runs as
+    #[arg(long, value_name = "NAME", default_value = OWN_NAME, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    service_account: String,
+
+    /// YAML documents, or a JSON List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+
+    #[command(flatten)]
+    installation: InstallationArgs,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut objects = Vec::new();
+    for client in read_registrations(&args.filename)? {
+        let rules = rules(&client.spec);
+        for caution in cautions(&rules) {
+            output::warning(format_args!("{}: {caution}", client.name()));
+        }
+        let name = format!("{OWN_NAME}:{}", client.name());
+        let mut role = object("ClusterRole", &name);
+        role["rules"] = json!(rules);
+        let mut binding = object("ClusterRoleBinding", &name);
+        binding["roleRef"] = json!({"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": name});
+        binding["subjects"] = json!([{
+            "kind": "ServiceAccount",
+            "namespace": args.installation.deconflict_namespace,
+            "name": args.service_account,
+        }]);
+        objects.extend([role, binding]);
+    }
+    args.output.print_objects(&objects)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn object(kind: &str, name: &str) -> Value {
+    json!({
+        "apiVersion": format!("{RBAC_GROUP}/v1"),
+        "kind": kind,
+        "metadata": {"name": name, "labels": {"app.kubernetes.io/part-of": OWN_NAME}},
+    })
+}
+
+fn rules(spec: &RegisteredClientSpec) -> Vec<PolicyRule> {
+    let mut needed = BTreeMap::<_, BTreeSet<&str>>::new();
+    for rule in &spec.resources {
+        let names = BTreeSet::from_iter(&rule.resource_names);
+        for (resource, subresource) in rule.resources.iter().flat_map(|listed| endpoints(listed)) {
+            for group in &rule.api_groups {
+                if Exemption::of_resource(group, resource, subresource).is_none() {
+                    let granted = needed.entry((group, names.clone(), resource)).or_default();
+                    granted.extend(verbs(spec, subresource));
+                }
+            }
+        }
+    }
+    let mut alike = BTreeMap::<_, Vec<String>>::new();
+    for ((group, names, resource), verbs) in needed {
+        if !verbs.is_empty() {
+            let resources = alike.entry((group, names, verbs)).or_default();
+            resources.push(resource.to_owned());
+        }
+    }
+    alike
+        .into_iter()
+        .map(|((group, names, verbs), resources)| PolicyRule {
+            api_groups: Some(vec![group.clone()]),
+            resources: Some(resources),
+            resource_names: (!names.is_empty()).then(|| names.into_iter().cloned().collect()),
+            verbs: verbs.into_iter().map(str::to_owned).collect(),
+            ..PolicyRule::default()
+        })
+        .collect()
+}
+
+/// The resources and subresources that one entry of `resources` stands for, as far as their verbs
+/// can differ.
+fn endpoints(listed: &str) -> Vec<(&str, &str)> {
+    match listed.split_once('/') {
+        Some(endpoint) => vec![endpoint],
+        None if listed == "*" => vec![(listed, ""), (listed, "scale")],
+        None => vec![(listed, "")],
+    }
+}
+
+fn cautions(rules: &[PolicyRule]) -> impl Iterator<Item = &'static str> {
+    let lists = |list: &Option<Vec<String>>, wanted: &[&str]| {
+        let mut entries = list.iter().flatten();
+        entries.any(|entry| wanted.contains(&entry.as_str()))
+    };
+    let grants_secrets = rules.iter().any(|rule| {
+        lists(&rule.api_groups, &["", "*"]) && lists(&rule.resources, &["secrets", "*"])
+    });
+    let has_wildcard = rules
+        .iter()
+        .any(|rule| lists(&rule.api_groups, &["*"]) || lists(&rule.resources, &["*"]));
+    let secrets =
+        "this lets the server read Secrets in every namespace, whether or not it opted in";
+    let wildcard = "the wildcard also grants resources that are installed later";
+    [(grants_secrets, secrets), (has_wildcard, wildcard)]
+        .into_iter()
+        .filter_map(|(applies, caution)| applies.then_some(caution))
 }
