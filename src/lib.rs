@@ -9,6 +9,7 @@ mod manifest;
 mod merge;
 mod ownership;
 mod policy;
+mod reviewer;
 mod schema;
 mod server;
 mod suggest;
@@ -21,3 +22,4 @@ pub use policy::{
     RegisteredClientSpec, RegisteredClientStatus, Requirement, ResourceRule, SameValue, Selector,
     StaleWrites, Strategy, Subject, SubjectKind, Takeover,
 };
+pub use reviewer::{Answer, InputError, Reviewer};

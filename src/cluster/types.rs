@@ -86,7 +86,7 @@ impl OpenApi {
                 }
                 Err(error) if error.code() == Some(404) => {}
                 Err(error) if error.code() == Some(403) => {
-                    resource.custom = !resource.group.ends_with(".k8s.io")
+                    resource.custom = ResourceType::looks_custom(&resource.group)
                 }
                 Err(error) => return Err(error),
             }

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::{ListKey, Node, NodeId, Schema};
+use super::{ListKey, Node, NodeId, Schema, resource::api_version};
 
 /// The API server records one owner for the whole of this type, though its schema does not say so.
 const RAW_EXTENSION: &str = "io.k8s.apimachinery.pkg.runtime.RawExtension";
@@ -16,6 +16,8 @@ const RAW_EXTENSION: &str = "io.k8s.apimachinery.pkg.runtime.RawExtension";
 pub(crate) struct Document {
     #[serde(default)]
     components: Components,
+    #[serde(default)]
+    paths: HashMap<String, IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -70,6 +72,26 @@ impl Document {
         let mut definitions = self.components.schemas.values();
         let root = definitions.find(|definition| definition.kinds.iter().any(wanted));
         root.map(|root| self.reduce(root)).unwrap_or_default()
+    }
+
+    /// The schema of every kind, by apiVersion and kind.
+    pub(crate) fn schemas(&self) -> impl Iterator<Item = ((String, String), Schema)> {
+        let kinds = self
+            .components
+            .schemas
+            .values()
+            .filter_map(|root| Some((root.kinds.first()?, root)));
+        kinds.map(|(k, root)| {
+            (
+                (api_version(&k.group, &k.version), k.kind.clone()),
+                self.reduce(root),
+            )
+        })
+    }
+
+    /// The URL templates of the API.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.paths.keys().map(String::as_str)
     }
 
     fn reduce(&self, root: &Definition) -> Schema {

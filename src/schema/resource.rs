@@ -50,11 +50,13 @@ impl ResourceType {
         })
     }
 
+    /// A guess for when the definitions cannot be read.
+    pub(crate) fn looks_custom(group: &str) -> bool {
+        group.contains('.') && !group.ends_with(".k8s.io")
+    }
+
     pub(crate) fn api_version(&self) -> String {
-        match self.group.as_str() {
-            "" => self.version.clone(),
-            group => format!("{group}/{}", self.version),
-        }
+        api_version(&self.group, &self.version)
     }
 
     /// The name that kubectl uses, as in `deployments.apps`.
@@ -98,5 +100,13 @@ impl ResourceType {
             .filter(|name| !name.is_empty())
             .map(str::to_owned)
             .collect()
+    }
+}
+
+pub(super) fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() {
+        version.to_owned()
+    } else {
+        format!("{group}/{version}")
     }
 }

@@ -1,0 +1,139 @@
+//! Many writers, each on its own key of one object.
+
+use std::{sync::Barrier, thread, time::Duration};
+
+use serde_json::json;
+
+use crate::{
+    chart,
+    common::{ROUNDS, Samples, print_row, seconds},
+    single::registered_scene,
+    support::{Scene, config_map},
+    writer::{Writer, connect},
+};
+
+const WRITES_A_ROUND: usize = 960;
+const BACKOFF: Duration = Duration::from_millis(10);
+
+pub struct Run {
+    writes_a_second: f64,
+    p99_milliseconds: f64,
+    first_try_percent: f64,
+    calls_a_write: f64,
+}
+
+pub fn one_replica() {
+    let scene = registered_scene();
+    let writers = std::env::var("WRITERS").map_or(vec![1, 4, 16, 64], |w| {
+        w.split(',').map(|w| w.parse().unwrap()).collect()
+    });
+    let points: Vec<_> = writers
+        .into_iter()
+        .map(|writers| (writers, compare(&scene, writers, "")))
+        .collect();
+    chart::save(&points);
+}
+
+pub fn two_replicas() {}
+
+/// Returns the writes a second, with deconflict and with retries.
+fn compare(scene: &Scene, writers: usize, note: &str) -> [f64; 2] {
+    let round = |round: usize| {
+        let ours_first = round.is_multiple_of(2);
+        let [first, second] =
+            [ours_first, !ours_first].map(|registered| run(scene, writers, registered));
+        if ours_first {
+            [first, second]
+        } else {
+            [second, first]
+        }
+    };
+    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    let figures = |side: usize, figure: fn(&Run) -> f64| {
+        rounds
+            .iter()
+            .map(|round| figure(&round[side]))
+            .collect::<Samples>()
+    };
+    let both = |figure| [0, 1].map(|side| figures(side, figure).median());
+    let ratio: Samples = rounds
+        .iter()
+        .map(|[ours, theirs]| ours.writes_a_second / theirs.writes_a_second)
+        .collect();
+    let (rate, p99) = (
+        both(|run| run.writes_a_second),
+        both(|run| run.p99_milliseconds),
+    );
+    let detail = format!(
+        "{:.0} against {:.0} writes/s; p99 {:.0} against {:.0} ms; first try {:.1}% (worst round) against {:.0}%; {:.2} calls a write",
+        rate[0],
+        rate[1],
+        p99[0],
+        p99[1],
+        figures(0, |run| run.first_try_percent).quantile(0.0),
+        figures(1, |run| run.first_try_percent).median(),
+        figures(0, |run| run.calls_a_write).median(),
+    );
+    let target = match writers {
+        1 => "",
+        16 => "at least 2x",
+        _ => "at least 1x",
+    };
+    print_row(
+        &format!("Writers on one object: {writers}{note}"),
+        &ratio.spread(),
+        target,
+        &detail,
+    );
+    rate
+}
+
+pub fn run(scene: &Scene, writers: usize, registered: bool) -> Run {
+    let object = scene.create(config_map(json!({"payload": "x".repeat(2000)})));
+    let writer = |number| {
+        Writer::new(
+            connect(scene, registered),
+            &object,
+            &format!("writer-{number}"),
+            BACKOFF,
+        )
+    };
+    let mut team: Vec<_> = (0..writers).map(writer).collect();
+    let calls = || {
+        scene
+            .cluster()
+            .metrics()
+            .sum("apiserver_admission_webhook_request_total", &[])
+    };
+    let calls_before = calls();
+
+    let start = Barrier::new(writers);
+    let write = |writer: &mut Writer| {
+        start.wait();
+        (0..WRITES_A_ROUND / writers)
+            .map(|_| seconds(|| writer.increment()).0)
+            .collect::<Vec<_>>()
+    };
+    let (elapsed, latencies) = seconds(|| {
+        thread::scope(|scope| {
+            let threads: Vec<_> = team
+                .iter_mut()
+                .map(|writer| scope.spawn(|| write(writer)))
+                .collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().expect("a writer failed"))
+                .collect::<Samples>()
+        })
+    });
+
+    team.iter().for_each(Writer::assert_nothing_lost);
+    let writes = latencies.0.len() as f64;
+    Run {
+        writes_a_second: writes / elapsed,
+        p99_milliseconds: latencies.quantile(0.99) * 1000.0,
+        first_try_percent: team.iter().map(|writer| writer.first_try).sum::<u64>() as f64 * 100.0
+            / writes,
+        calls_a_write: (calls() - calls_before) / writes,
+    }
+}

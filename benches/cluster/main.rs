@@ -1,0 +1,36 @@
+//! deconflict against a client's own retry, on a real control plane.
+//!
+//! A registered and an unregistered client take turns within each round. Every benchmark also
+//! checks that no acknowledged write was lost.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod chart;
+mod contention;
+mod decision;
+mod finalizers;
+mod memory;
+mod single;
+mod writer;
+
+fn main() {
+    let benchmarks: [(&str, fn()); 8] = [
+        ("fresh", single::fresh),
+        ("bystander", single::bystander),
+        ("stale", single::stale),
+        ("contention", contention::one_replica),
+        ("replicas", contention::two_replicas),
+        ("finalizers", finalizers::run),
+        ("decision", decision::run),
+        ("memory", memory::run),
+    ];
+    common::print_head();
+    for (name, run) in benchmarks {
+        if common::is_selected(name) {
+            run();
+        }
+    }
+}

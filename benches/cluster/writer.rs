@@ -1,0 +1,125 @@
+//! The client under test. Registered or not, it is the same code on one kept connection.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Scene, config_map};
+
+/// Counts in one key of an object, and continues from the object that each write returns.
+pub struct Writer {
+    client: Client,
+    key: String,
+    object: Value,
+    /// The pause before a retry.
+    backoff: Duration,
+    pub acknowledged: u64,
+    pub first_try: u64,
+}
+
+impl Writer {
+    pub fn new(client: Client, object: &Value, key: &str, backoff: Duration) -> Self {
+        Self {
+            client,
+            key: key.to_owned(),
+            object: object.clone(),
+            backoff,
+            acknowledged: 0,
+            first_try: 0,
+        }
+    }
+
+    pub fn increment(&mut self) {
+        let key = &self.key;
+        let add_one =
+            |object: &mut Value| object["data"][key] = (count(object, key) + 1).to_string().into();
+        let (stored, retries) =
+            put_until_done(&self.client, self.object.take(), add_one, self.backoff);
+        self.object = stored;
+        self.acknowledged += 1;
+        self.first_try += u64::from(retries == 0);
+    }
+
+    pub fn assert_nothing_lost(&self) {
+        let stored = count(&self.client.get(&self.object).ok(), &self.key);
+        assert_eq!(
+            stored, self.acknowledged,
+            "acknowledged writes to {} were lost",
+            self.key
+        );
+    }
+}
+
+fn count(object: &Value, key: &str) -> u64 {
+    object["data"][key]
+        .as_str()
+        .map_or(0, |text| text.parse().expect("a count"))
+}
+
+/// PUT, and after each 409 GET and PUT again. Returns the stored object and the retries.
+pub fn put_until_done(
+    client: &Client,
+    mut object: Value,
+    edit: impl Fn(&mut Value),
+    backoff: Duration,
+) -> (Value, u32) {
+    for retries in 0.. {
+        edit(&mut object);
+        let reply = client.put(&object);
+        if reply.is_ok() {
+            return (reply.ok(), retries);
+        }
+        reply.expect_code(409);
+        thread::sleep(backoff);
+        object = client.get(&object).ok();
+    }
+    unreachable!("the retries never end")
+}
+
+pub fn two_kilobyte_config_map(scene: &Scene) -> Value {
+    scene.create(config_map(json!({"payload": "x".repeat(2000)})))
+}
+
+/// The registered user, or one who is not, each with a connection of its own.
+pub fn connect(scene: &Scene, registered: bool) -> Client {
+    let client = scene
+        .cluster()
+        .user(if registered {
+            &scene.name
+        } else {
+            "unregistered"
+        })
+        .manager("client");
+    client.get_path("/version").ok();
+    client
+}
+
+/// Runs `job` for each number below `jobs`, one at a time on each client.
+pub fn in_parallel<T: Send>(
+    clients: &[Client],
+    jobs: usize,
+    job: impl Fn(&Client, usize) -> T + Sync,
+) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let work = |client| {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        numbers
+            .take_while(|number| *number < jobs)
+            .map(|number| job(client, number))
+            .collect::<Vec<_>>()
+    };
+    thread::scope(|scope| {
+        let threads: Vec<_> = clients
+            .iter()
+            .map(|client| scope.spawn(|| work(client)))
+            .collect();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().expect("a job failed"))
+            .collect()
+    })
+}
