@@ -5,6 +5,10 @@ mod cluster;
 mod decision;
 mod election;
 mod fights;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+#[cfg(all(test, not(fuzzing)))]
+mod fuzzing;
 mod manifest;
 mod merge;
 mod ownership;

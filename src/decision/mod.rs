@@ -101,3 +101,6 @@ pub(crate) fn decide(
         .unwrap_or_else(Decision::from);
     decision.by(client)
 }
+
+#[cfg(test)]
+pub(crate) mod tests;

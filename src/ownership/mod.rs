@@ -14,3 +14,6 @@ pub(crate) use entry::{Entry, entries, set_entries};
 pub(crate) use field_set::{FieldSet, FieldsError};
 pub(crate) use rebase::{carry_owners, same_owners};
 pub(crate) use takeover::{BEFORE_FIRST_APPLY, Handover, take_over};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,95 @@
+use super::*;
+
+/// Each side's set is written as a word, with a letter for each member.
+fn sets(choices: Value, sides: [&str; 3]) -> Result<String, Reason> {
+    let spec = |word: &str| json!({"set": word.chars().collect::<Vec<_>>()});
+    let merged = story(choices, sides.map(spec)).map_err(|(reason, _)| reason)?;
+    Ok(merged["set"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(Value::as_str)
+        .collect())
+}
+
+#[test]
+fn additions_keep_their_places() {
+    for (sides, expected) in [
+        (["ab", "abc", "abl"], "ablc"),
+        (["ab", "cab", "lab"], "clab"),
+        (["ab", "acb", "abl"], "acbl"),
+        (["ab", "acb", "b"], "cb"),
+        (["ab", "acb", "a"], "ac"),
+        (["", "c", "l"], "lc"),
+    ] {
+        assert_eq!(sets(json!({}), sides).unwrap(), expected, "{sides:?}");
+    }
+}
+
+#[test]
+fn one_side_may_reorder() {
+    assert_eq!(sets(json!({}), ["abc", "cba", "abcl"]).unwrap(), "cbal");
+    assert_eq!(sets(json!({}), ["abc", "ab", "cba"]).unwrap(), "ba");
+}
+
+#[test]
+fn two_sides_may_not_reorder_unless_alike_and_accepted() {
+    assert_eq!(
+        sets(accept(), ["abc", "bac", "acb"]),
+        Err(Reason::Reordered)
+    );
+    assert_eq!(
+        sets(json!({}), ["abc", "bacd", "bac"]),
+        Err(Reason::Reordered)
+    );
+    assert_eq!(sets(accept(), ["abc", "bacd", "bac"]).unwrap(), "bacd");
+}
+
+#[test]
+fn the_same_removal_may_be_two_claims() {
+    assert_eq!(sets(json!({}), ["ab", "bc", "b"]), Err(Reason::SameChange));
+    assert_eq!(sets(accept(), ["ab", "bc", "b"]).unwrap(), "bc");
+}
+
+#[test]
+fn duplicate_keys_make_a_list_indivisible() {
+    assert_eq!(
+        sets(accept(), ["aa", "aac", "aal"]),
+        Err(Reason::BothChanged)
+    );
+}
+
+#[test]
+fn a_defaulted_key_identifies_the_same_item() {
+    let sides = [
+        json!({"ports": [{"port": 53, "protocol": "TCP"}]}),
+        json!({"ports": [{"port": 53, "name": "dns"}]}),
+        json!({"ports": [{"port": 53, "protocol": "TCP"}, {"port": 53, "protocol": "UDP"}]}),
+    ];
+    let merged = json!({"ports": [{"port": 53, "name": "dns"}, {"port": 53, "protocol": "UDP"}]});
+    assert_eq!(story(json!({}), sides), Ok(merged));
+}
+
+#[test]
+fn two_items_added_under_one_key_are_rivals() {
+    let sides = [
+        json!({}),
+        json!({"items": [{"name": "x", "a": 1}]}),
+        json!({"items": [{"name": "x", "b": 1}]}),
+    ];
+    assert_eq!(
+        story(accept(), sides),
+        conflict(Reason::BothChanged, "/spec/items/0")
+    );
+}
+
+#[test]
+fn conditions_merge_by_type_where_the_schema_is_silent() {
+    let conditions = |types: &[&str]| json!({"conditions": types.iter().map(|t| json!({"type": t})).collect::<Vec<_>>()});
+    let sides = [
+        conditions(&["A"]),
+        conditions(&["A", "C"]),
+        conditions(&["A", "L"]),
+    ];
+    assert_eq!(story(json!({}), sides), Ok(conditions(&["A", "L", "C"])));
+}

@@ -1,0 +1,72 @@
+use super::*;
+
+fn guard(path: &str) -> Value {
+    json!({"staleWrites": {"guard": [path]}})
+}
+
+#[test]
+fn a_guard_sees_one_item_take_the_place_of_another() {
+    let items = |first: &str, second: &str| json!([{"name": first, "on": true}, {"name": second, "on": false}]);
+    let sides = [
+        json!({"items": items("a", "b")}),
+        json!({"items": items("a", "b"), "x": 1}),
+        json!({"items": items("b", "a")}),
+    ];
+    assert_eq!(
+        story(guard("/spec/items/*/on"), sides),
+        conflict(Reason::GuardChanged, "/spec/items/0/on")
+    );
+}
+
+#[test]
+fn a_guard_sees_a_value_appear_and_ignores_its_neighbours() {
+    let sides = [json!({}), json!({"x": 1}), json!({"map": {"a": "1"}})];
+    assert_eq!(
+        story(guard("/spec/*/a"), sides.clone()),
+        conflict(Reason::GuardChanged, "/spec/map/a")
+    );
+    assert!(story(guard("/spec/*/b"), sides).is_ok());
+}
+
+#[test]
+fn a_preserved_path_neither_changes_nor_conflicts() {
+    let sides = [
+        json!({"map": {"a": "0"}}),
+        json!({"x": 1}),
+        json!({"map": {"a": "2"}}),
+    ];
+    assert_eq!(
+        story(json!({"preserve": ["/spec/map/a"]}), sides),
+        Ok(json!({"x": 1, "map": {"a": "2"}}))
+    );
+}
+
+#[test]
+fn preserve_pairs_items_by_key_and_leaves_new_ones_alone() {
+    let live = json!({"items": [{"name": "a", "image": "pinned"}]});
+    let request = json!({"items": [{"name": "b", "image": "new"}, {"name": "a", "image": "new"}]});
+    let expected =
+        json!({"items": [{"name": "b", "image": "new"}, {"name": "a", "image": "pinned"}]});
+    assert_eq!(
+        story(
+            json!({"preserve": ["/spec/items/*/image"]}),
+            [live.clone(), request, live]
+        ),
+        Ok(expected)
+    );
+}
+
+#[test]
+fn preserving_the_metadata_does_not_make_a_stale_write_fresh() {
+    for path in [
+        "/metadata",
+        "/metadata/resourceVersion",
+        "/*/resourceVersion",
+    ] {
+        let sides = [json!({"x": 0}), json!({"x": 1}), json!({"x": 2})];
+        assert_eq!(
+            story(json!({"preserve": [path]}), sides),
+            conflict(Reason::BothChanged, "/spec/x")
+        );
+    }
+}

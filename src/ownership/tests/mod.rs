@@ -1,0 +1,2 @@
+mod set_laws;
+mod takeover;
