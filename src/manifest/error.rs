@@ -59,6 +59,12 @@ pub(crate) enum Cause {
     MissingSeparator,
     #[error("the `items` of a List must be a list")]
     ItemsNotAList,
+    #[error("a Markdown fence is not part of the file; remove the line")]
+    Fence,
+    #[error("`//` starts no comment in YAML or JSON; remove the line")]
+    SlashComment,
+    #[error("a no-break space stands where a plain space is needed")]
+    NoBreakSpace,
     #[error("{0}")]
     Registration(String),
 }
@@ -77,6 +83,29 @@ impl Cause {
 }
 
 impl Fault {
+    /// Text pasted from a web page fails on or just after the line of the slip, in words that do not point to it.
+    pub(super) fn or_paste_slip(self, text: &str) -> Self {
+        let slip = |(line, number): (&str, usize)| {
+            let content = line.trim_start_matches(' ');
+            let cause = if content.starts_with("```") {
+                Cause::Fence
+            } else if content.starts_with("//") {
+                Cause::SlashComment
+            } else if content.starts_with('\u{a0}') || content.contains(":\u{a0}") {
+                Cause::NoBreakSpace
+            } else {
+                return None;
+            };
+            Some(cause.at(number))
+        };
+        let mut nearby = text
+            .lines()
+            .zip(1..)
+            .take(self.line)
+            .skip(self.line.saturating_sub(2));
+        nearby.find_map(slip).unwrap_or(self)
+    }
+
     pub(super) fn in_file(self, file: &str) -> ReadError {
         ReadError::Parse {
             file: file.to_owned(),

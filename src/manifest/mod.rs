@@ -48,14 +48,14 @@ pub(crate) fn read_one(path: &Path) -> Result<Document, ReadError> {
 
 /// Reads the objects in `bytes`; errors call them `file`.
 pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
+    let text = source::decode(bytes).map_err(|fault| fault.in_file(file))?;
     let mut documents = Vec::new();
-    source::decode(bytes)
-        .and_then(|text| parse_text(&text))
+    parse_text(&text)
         .and_then(|roots| {
             let mut filled = roots.iter().filter(|root| !root.is_null());
             filled.try_for_each(|root| collect(file, root, None, &mut documents))
         })
-        .map_err(|fault| fault.in_file(file))?;
+        .map_err(|fault| fault.or_paste_slip(&text).in_file(file))?;
     Ok(documents)
 }
 
