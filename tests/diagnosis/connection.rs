@@ -1,0 +1,173 @@
+//! Finding the cluster and naming its resources, with kubectl's habits.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::run::{assert_contains, cluster, run};
+use crate::support::*;
+
+/// The admin's kubeconfig, after `edit`.
+fn kubeconfig(name: &str, edit: impl FnOnce(&mut Value)) -> PathBuf {
+    let text = fs::read_to_string(cluster().kubeconfig()).unwrap();
+    let mut config: Value = serde_json::from_str(&text).unwrap();
+    edit(&mut config);
+    cluster().sandbox.write(name, config.to_string())
+}
+
+fn suggest() -> std::process::Command {
+    let mut command = deconflict(&cluster().sandbox);
+    command.args(["suggest", "cm"]);
+    command
+}
+
+#[test]
+fn the_flag_wins_over_the_variable() {
+    let broken = cluster().sandbox.write("broken", "[");
+    run(suggest()
+        .env("KUBECONFIG", broken)
+        .arg("--kubeconfig")
+        .arg(cluster().kubeconfig()))
+    .exits(0);
+}
+
+#[test]
+fn several_files_are_merged_and_missing_ones_passed_over() {
+    let extra = kubeconfig("extra-context", |config| {
+        let context =
+            json!({"cluster": "throwaway", "user": "throwaway", "namespace": "elsewhere"});
+        *config = json!({"contexts": [{"name": "other", "context": context}]});
+    });
+    let paths = std::env::join_paths([
+        cluster().sandbox.path("missing"),
+        extra,
+        cluster().kubeconfig(),
+    ])
+    .unwrap();
+    let looks_in = |flags: &[&str]| {
+        run(suggest().env("KUBECONFIG", &paths).args(flags))
+            .exits(0)
+            .stderr
+    };
+
+    assert_contains(&looks_in(&[]), &["namespace default"]);
+    assert_contains(&looks_in(&["--context", "other"]), &["namespace elsewhere"]);
+    assert_contains(
+        &looks_in(&["--context", "other", "-n", "named"]),
+        &["namespace named"],
+    );
+    assert_contains(&looks_in(&["-n", "named", "-A"]), &["all namespaces"]);
+}
+
+#[test]
+fn the_home_directory_is_the_last_resort() {
+    let home = Sandbox::new();
+    let suggest = || run(deconflict(&home).args(["suggest", "cm"]));
+    suggest().refuses(&["no kubeconfig at", ".kube/config", "--kubeconfig"]);
+
+    fs::create_dir(home.path(".kube")).unwrap();
+    fs::copy(cluster().kubeconfig(), home.path(".kube/config")).unwrap();
+    suggest().exits(0);
+}
+
+#[test]
+fn each_bad_kubeconfig_gets_one_sentence() {
+    let closed = Port::reserve();
+    let set = |name, pointer: &str, value: &str| {
+        kubeconfig(name, |config| {
+            *config.pointer_mut(pointer).unwrap() = value.into()
+        })
+    };
+    let garbled = cluster()
+        .sandbox
+        .write("garbled", "kind: Config\nusers: hunter2\n");
+    for (file, parts) in [
+        (
+            cluster().sandbox.path("absent"),
+            &["cannot read the kubeconfig", "absent"][..],
+        ),
+        (garbled, &["garbled:2", "not a valid kubeconfig"]),
+        (
+            set("unset", "/current-context", ""),
+            &["no current context", "throwaway"],
+        ),
+        (
+            set("unknown", "/current-context", "gone"),
+            &["no context \"gone\"", "--context"],
+        ),
+        (
+            set("dangling", "/clusters/0/name", "x"),
+            &["no cluster \"throwaway\""],
+        ),
+        (
+            set("expired", "/users/0/user/token", "hunter2"),
+            &["credentials", "401"],
+        ),
+        (
+            set("closed", "/clusters/0/cluster/server", &closed.url("https")),
+            &["127.0.0.1", "refused"],
+        ),
+    ] {
+        let refusal = run(suggest().arg("--kubeconfig").arg(file)).refuses(parts);
+        assert_eq!(refusal.stderr.lines().count(), 1, "{}", refusal.stderr);
+        assert!(!refusal.stderr.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_resource_goes_by_each_of_its_names() {
+    let object = named("names", "web", deployment());
+    cluster().namespace("names");
+    cluster().admin.manager("old").create(&object).ok();
+    cluster().admin.manager("new").apply(&object).ok();
+    let suggest = |name: &str| {
+        run(cluster()
+            .deconflict()
+            .args(["suggest", "-n", "names", name]))
+    };
+
+    for name in [
+        "deploy",
+        "deployment",
+        "Deployment",
+        "deployments.apps",
+        "deploy.apps",
+        "deployments.v1.apps",
+        "cm,deploy",
+        "all",
+    ] {
+        let found = suggest(name).exits(0).objects();
+        assert_eq!(
+            found[0]["spec"]["resources"][0]["resources"],
+            json!(["deployments"]),
+            "{name}"
+        );
+    }
+    suggest("deploymnets").refuses(&["no resource \"deploymnets\"", "deployments"]);
+    suggest("deployments.batch").refuses(&["no resource \"deployments.batch\""]);
+    suggest("tokenreviews").refuses(&["tokenreviews", "list"]);
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let sandbox = Sandbox::new();
+    let ended = run(deconflict(&sandbox)
+        .args(["completions", "bash"])
+        .stdout(writer))
+    .exits(0);
+    assert_eq!(ended.stderr, "");
+}
+
+#[test]
+fn completions_know_the_flags() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = run(deconflict(&sandbox).args(["completions", shell]))
+            .exits(0)
+            .stdout;
+        assert_contains(&script, &["fights", "audit-log"]);
+    }
+}

@@ -1,0 +1,10 @@
+//! The commands that lead from a 409 to its fix, run as a user runs them.
+
+mod connection;
+mod fights;
+mod files;
+mod run;
+mod suggest;
+#[path = "../support/mod.rs"]
+mod support;
+mod walkthrough;

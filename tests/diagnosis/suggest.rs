@@ -1,0 +1,194 @@
+//! `suggest` on a cluster where deconflict does not run.
+
+use serde_json::{Value, json};
+
+use crate::run::{Run, assert_contains, cluster, input, run};
+use crate::support::*;
+
+fn suggest_in(namespace: &str, user: &Client, arguments: &[&str]) -> Run {
+    let mut command = cluster().deconflict();
+    command.env("KUBECONFIG", cluster().kubeconfig_for(user));
+    run(command.args(["suggest", "-n", namespace]).args(arguments))
+}
+
+/// Writes a ConfigMap as `old`, then applies the same as `new`.
+fn rename_manager(namespace: &str, name: &str) {
+    let object = named(namespace, name, config_map(json!({"a": "1"})));
+    cluster().admin.manager("old").create(&object).ok();
+    cluster().admin.manager("new").apply(&object).ok();
+}
+
+/// What the API server makes of the printed registrations, when kubectl sends them.
+fn accepted(printed: &str) -> Vec<Value> {
+    let mut apply = cluster().kubectl();
+    apply.args([
+        "apply",
+        "--dry-run=server",
+        "--validate=strict",
+        "-o",
+        "json",
+        "-f",
+        "-",
+    ]);
+    let answer: Value =
+        serde_json::from_str(&stdout_of(apply.stdin(input(&cluster().sandbox, printed)))).unwrap();
+    answer["items"].as_array().cloned().unwrap_or(vec![answer])
+}
+
+#[test]
+fn a_renamed_manager_shows_in_managed_fields() {
+    cluster().namespace("renamed");
+    rename_manager("renamed", "settings");
+    let yaml = suggest_in("renamed", &cluster().admin, &[]).exits(0).stdout;
+    assert_contains(
+        &yaml,
+        &[
+            "new would conflict with old",
+            "renamed/settings /data/a",
+            "REPLACE-ME",
+        ],
+    );
+
+    let json = suggest_in("renamed", &cluster().admin, &["-o", "json"])
+        .exits(0)
+        .stdout;
+    for printed in [yaml, json] {
+        let spec = &accepted(&printed)[0]["spec"];
+        assert_eq!(
+            (&spec["mode"], &spec["ownership"]["formerManagers"]),
+            (&json!("Audit"), &json!(["old"]))
+        );
+    }
+}
+
+#[test]
+fn the_last_page_is_read_too() {
+    cluster().namespace("paged");
+    for number in 0..520 {
+        cluster()
+            .admin
+            .create(&named(
+                "paged",
+                &format!("a-{number}"),
+                config_map(json!({})),
+            ))
+            .ok();
+    }
+    rename_manager("paged", "z");
+    let found = suggest_in("paged", &cluster().admin, &["configmaps"]).exits(0);
+    assert_contains(&found.stdout, &["paged/z"]);
+    assert_contains(&found.stderr, &["521"]);
+}
+
+#[test]
+fn a_forbidden_resource_is_a_warning_until_all_are() {
+    cluster().namespace("guarded");
+    rename_manager("guarded", "settings");
+    for grant in [
+        "role reader --verb=list --resource=configmaps",
+        "rolebinding reader --role=reader --user=reader",
+    ] {
+        stdout_of(
+            cluster()
+                .kubectl()
+                .args(["-n", "guarded", "create"])
+                .args(grant.split(' ')),
+        );
+    }
+    let reader = cluster().user_in_groups("reader", &[]);
+    eventually("the role takes effect", || {
+        reader
+            .get_path("/api/v1/namespaces/guarded/configmaps")
+            .is_ok()
+    });
+
+    let found = suggest_in("guarded", &reader, &[]).exits(0);
+    assert_eq!(found.objects().len(), 1);
+    assert_contains(&found.stderr, &["warning:", "may not", "secrets"]);
+    suggest_in("guarded", &reader, &["secrets"]).refuses(&["none of"]);
+}
+
+#[test]
+fn any_name_reaches_the_api_server_as_it_was() {
+    let long = "x".repeat(128);
+    let names = [
+        "yes",
+        "n",
+        "010",
+        "0o7",
+        "1_0",
+        "1e3",
+        "~",
+        "<<",
+        "a: b #c",
+        "- a",
+        " a ",
+        "'\"\\",
+        "A",
+        "a",
+        "a_",
+        "日本語",
+        "@a",
+        "2001-01-01",
+        "a\n---\nkind: Pod",
+        "a\n",
+        "\n a",
+        "a\r\u{85}\u{2028}b",
+        "\u{1b}[2J\u{7f}\u{feff}",
+        "system:serviceaccount:a",
+        "system:serviceaccount:A B:c",
+        &long,
+    ];
+    let event = |name: &&str| {
+        let cause = json!({"reason": "FieldManagerConflict", "field": name, "message": format!("conflict with {}", json!(format!("o{}", &name[name.len() / 128..])))});
+        json!({
+            "verb": "patch", "user": {"username": name},
+            "requestURI": format!("/?fieldManager={}", http::encode(name)),
+            "objectRef": {"apiGroup": "example.com", "resource": "widgets", "name": name},
+            "responseStatus": {"code": 409, "details": {"causes": [cause]}},
+        })
+        .to_string()
+    };
+    let log = names.iter().map(event).collect::<Vec<_>>().join("\n");
+    let sandbox = &cluster().sandbox;
+    let printed = run(deconflict(sandbox)
+        .args(["suggest", "--audit-log", "-"])
+        .stdin(input(sandbox, log)))
+    .exits(0)
+    .stdout;
+    assert!(!printed.contains(|character: char| character.is_control() && character != '\n'));
+
+    let registrations = accepted(&printed);
+    let distinct: std::collections::HashSet<_> = registrations
+        .iter()
+        .map(|found| &found["metadata"]["name"])
+        .collect();
+    assert_eq!(distinct.len(), names.len());
+    for name in names {
+        let is_for =
+            |found: &&Value| found["spec"]["subjects"] == json!([{"kind": "User", "name": name}]);
+        let spec = &registrations.iter().find(is_for).expect(name)["spec"];
+        assert_eq!(spec["ownership"]["manager"], name);
+        assert_eq!(spec["resources"][0]["resourceNames"], json!([name]));
+    }
+}
+
+#[test]
+fn a_file_that_is_no_audit_log_is_refused() {
+    let sandbox = Sandbox::new();
+    let read = |contents: &str| {
+        run(deconflict(&sandbox)
+            .args(["suggest", "--audit-log"])
+            .arg(sandbox.write("log", contents)))
+    };
+    read("2026-01-01T00:00:00Z AUDIT: id=\"1\" response=\"409\"\n").refuses(&[
+        "log:1",
+        "no audit event",
+        "JSON",
+    ]);
+    assert_contains(&read("").exits(0).stderr, &["warning:", "no events"]);
+    assert_contains(
+        &read("{\"verb\":\"get\"}\n{\"verb").exits(0).stderr,
+        &["warning:", "log:2"],
+    );
+}

@@ -1,0 +1,177 @@
+//! From a 409, through `suggest` on the real audit log, to a 200.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::run::{Run, assert_contains, input, run};
+use crate::support::*;
+
+fn audited() -> ControlPlaneOptions {
+    ControlPlaneOptions {
+        audit_log: true,
+        ..ControlPlaneOptions::default()
+    }
+}
+
+/// An event is logged after its answer is sent, so this waits for the 409 to show.
+fn suggest_after_409(cluster: &ControlPlane) -> Run {
+    eventually_some("the 409 is in the audit log", || {
+        let found = run(cluster
+            .deconflict()
+            .args(["suggest", "--audit-log"])
+            .arg(cluster.audit_log()))
+        .exits(0);
+        (!found.stdout.is_empty()).then_some(found)
+    })
+}
+
+/// Does what the output says: runs its kubectl commands and applies it. Returns its one registration.
+fn follow(cluster: &ControlPlane, suggested: &Run) -> Value {
+    for arguments in suggested
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("#   kubectl "))
+    {
+        stdout_of(cluster.kubectl().args(arguments.split(' ')));
+    }
+    stdout_of(
+        cluster
+            .kubectl()
+            .args(["apply", "-f", "-"])
+            .stdin(input(&cluster.sandbox, &suggested.stdout)),
+    );
+    let [registration] = <[Value; 1]>::try_from(suggested.objects()).expect("one registration");
+    cluster.wait_for_condition(&registration, "Ready", "True");
+    registration
+}
+
+fn enforce(cluster: &ControlPlane, registration: &Value) {
+    cluster
+        .admin
+        .merge_patch(registration, &json!({"spec": {"mode": "Enforce"}}))
+        .ok();
+    cluster.wait_for_condition(registration, "Ready", "True");
+}
+
+#[test]
+fn s1_from_a_refused_apply_to_success() {
+    let stack = Stack::start_with(audited(), WebhookOptions::default());
+    let cluster = &stack.cluster;
+    let charm = cluster.trusted_service_account("kubeflow", "charm");
+    let role = |verb: &str| {
+        json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "trainer"},
+            "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}],
+        })
+    };
+    let previous_release = charm.user_agent("python-httpx/0.27.0");
+    previous_release.create(&role("watch")).ok();
+    previous_release
+        .merge_patch(&role("get"), &role("get"))
+        .ok();
+    let upgrade = || charm.manager("lightkube").apply(&role("list"));
+    upgrade().conflict();
+
+    let suggested = suggest_after_409(cluster);
+    assert_contains(
+        &suggested.stdout,
+        &[
+            "apply as lightkube conflicts with python-httpx",
+            "trainer .rules",
+        ],
+    );
+    let registration = follow(cluster, &suggested);
+    upgrade().conflict();
+
+    enforce(cluster, &registration);
+    cluster.wait_until_swept(&registration);
+    let stored = upgrade().ok();
+    assert_eq!(stored["rules"][0]["verbs"], json!(["list"]));
+    assert_eq!(owners_of(&stored, &["f:rules"]), ["lightkube/Apply"]);
+}
+
+#[test]
+fn s3_from_a_stale_finalizer_removal_to_success() {
+    let stack = Stack::start_with(audited(), WebhookOptions::default());
+    let cluster = &stack.cluster;
+    cluster.namespace("jobs");
+    let controller = cluster.trusted_service_account("batch", "job-controller");
+    let finalizers =
+        json!({"metadata": {"finalizers": ["example.com/tracking", "example.com/backup"]}});
+    let cached = cluster
+        .admin
+        .create(&named("jobs", "worker", edited(&pod(), finalizers)))
+        .ok();
+    cluster
+        .admin
+        .status()
+        .merge_patch(&cached, &json!({"status": {"phase": "Succeeded"}}))
+        .ok();
+    cluster.admin.delete(&cached).ok();
+    let release = || {
+        controller.put(&edited(
+            &cached,
+            json!({"metadata": {"finalizers": ["example.com/backup"]}}),
+        ))
+    };
+    release().conflict();
+
+    let suggested = suggest_after_409(cluster);
+    assert_contains(
+        &suggested.stdout,
+        &["pods: stale resourceVersion", "jobs/worker"],
+    );
+    let registration = follow(cluster, &suggested);
+    release().conflict();
+    eventually("the second 409 is known to be covered", || {
+        let again = suggest_after_409(cluster);
+        again
+            .stderr
+            .contains("that a registration covers already: 1")
+    });
+
+    enforce(cluster, &registration);
+    let stored = release().ok();
+    assert_eq!(
+        stored["metadata"]["finalizers"],
+        json!(["example.com/backup"])
+    );
+    assert_eq!(stored["status"]["phase"], "Succeeded");
+}
+
+#[test]
+#[ignore = "needs kube-controller-manager, which the envtest archives lack"]
+fn a_healthy_cluster_needs_no_registration() {
+    let stack = Stack::start_with(audited(), WebhookOptions::default());
+    let cluster = &stack.cluster;
+    let _controllers = cluster
+        .start_controller_manager("deployment,replicaset,serviceaccount,clusterrole-aggregation");
+    cluster.namespace("shop");
+    let web = named("shop", "web", deployment());
+    let mut replicas = 0;
+    eventually("the control plane has had a 409 of its own", || {
+        replicas = replicas % 5 + 1;
+        cluster
+            .admin
+            .apply(&edited(&web, json!({"spec": {"replicas": replicas}})))
+            .ok();
+        let log = fs::read_to_string(cluster.audit_log()).unwrap();
+        log.lines().any(|event| {
+            event.contains("kube-controller-manager") && event.contains("has been modified")
+        })
+    });
+
+    let from_log = run(cluster
+        .deconflict()
+        .args(["suggest", "--audit-log"])
+        .arg(cluster.audit_log()))
+    .exits(0);
+    assert_eq!(from_log.stdout, "");
+    assert_contains(
+        &from_log.stderr,
+        &["from the control plane", "Nothing to suggest"],
+    );
+    let from_objects = run(cluster.deconflict().args(["suggest", "-A"])).exits(0);
+    assert_eq!(from_objects.stdout, "");
+}
