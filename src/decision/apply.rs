@@ -49,8 +49,10 @@ pub(super) fn is_proven(
     let Some(entry) = apply_entry(write, sides.request) else {
         return Ok(false);
     };
-    let written = Changes::between(sides.live, sides.request, shape).written;
-    Ok(entry.fields()?.shares_leaf(&written))
+    // A declared zero or `false` is often stored as absent, and is still owned.
+    let Changes { written, removed } = Changes::between(sides.live, sides.request, shape);
+    let owned = entry.fields()?;
+    Ok(owned.shares_leaf(&written) || owned.shares_leaf(&removed))
 }
 
 /// Whether the request's Apply entry has a path that it had in neither of the other copies. No

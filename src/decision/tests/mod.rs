@@ -1,6 +1,7 @@
 //! Stories of a client, another writer and one object. What the API server makes of the same
 //! rules is tested under `tests/`.
 
+mod applies;
 mod lists;
 mod paths;
 mod presence;
