@@ -1,0 +1,187 @@
+//! Random stale writes on the real API server. Whenever deconflict merges one, the object and its
+//! owners equal those of a twin whose client got the 409, read again and repeated its edits.
+//!
+//! `DECONFLICT_TEST_SEED` is the seed of the first round, and each further round adds one.
+//! `DECONFLICT_TEST_ROUNDS` is the number of rounds in each test.
+
+mod compare;
+mod dice;
+mod kinds;
+mod round;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::ops::Range;
+
+use serde_json::{Value, json};
+
+use self::kinds::Kind;
+use self::round::{Outcome, Round, Rule};
+use crate::support::Scene;
+
+const QUICK_ROUNDS: u64 = 100;
+
+#[derive(Default)]
+struct Tally {
+    outcomes: BTreeMap<Outcome, u64>,
+    merged_verbs: BTreeMap<&'static str, u64>,
+    merged_subresources: BTreeMap<&'static str, u64>,
+    objections: Vec<(Rule, String)>,
+}
+
+fn run(kind: &Kind, stale_writes: Value, seeds: Range<u64>) -> Tally {
+    let accepts_same_value = stale_writes["sameValue"] == "Accept";
+    let scene = Scene::registered(json!({"staleWrites": stale_writes}));
+    let mut tally = Tally::default();
+    for seed in seeds {
+        let _replay = ReplayOnPanic(seed);
+        let mut round = Round::stage(&scene, kind, seed);
+        match round.judge(accepts_same_value) {
+            Ok(outcome) => {
+                *tally.outcomes.entry(outcome).or_default() += 1;
+                if outcome == Outcome::Merged {
+                    *tally
+                        .merged_verbs
+                        .entry(round.stale.verb.name())
+                        .or_default() += 1;
+                    *tally
+                        .merged_subresources
+                        .entry(round.stale.subresource)
+                        .or_default() += 1;
+                }
+            }
+            Err(objection) => {
+                let (rule, story) = (objection.rule, round.story.join("\n  "));
+                let report = format!(
+                    "{}\n  {story}\n  broke {rule:?}: {}",
+                    replay(seed),
+                    objection.detail
+                );
+                tally.objections.push((rule, report));
+            }
+        }
+    }
+    tally
+}
+
+fn merges_equal_retries(kind: Kind, same_value: &str) {
+    let first = variable("DECONFLICT_TEST_SEED", 0);
+    let rounds = variable("DECONFLICT_TEST_ROUNDS", QUICK_ROUNDS);
+    let tally = run(
+        &kind,
+        json!({"sameValue": same_value}),
+        first..first + rounds,
+    );
+
+    let summary = format!(
+        "{} with sameValue {same_value}, {rounds} rounds from seed {first}: {:?}; merged {:?} through {:?}",
+        kind.skeleton["kind"], tally.outcomes, tally.merged_verbs, tally.merged_subresources
+    );
+    println!("{summary}");
+    let mut reports: Vec<_> = tally
+        .objections
+        .iter()
+        .map(|(_, report)| report.as_str())
+        .collect();
+    reports.sort_by_key(|report| report.lines().count());
+    assert!(
+        reports.is_empty(),
+        "{} rounds failed, shortest first:\n\n{}",
+        reports.len(),
+        reports[..reports.len().min(20)].join("\n\n")
+    );
+
+    // Fewer rounds are a replay, which need not be representative.
+    if rounds >= QUICK_ROUNDS {
+        let count = |outcome| tally.outcomes.get(&outcome).copied().unwrap_or(0);
+        assert!(
+            count(Outcome::Merged) >= rounds / 5,
+            "too few merged: {summary}"
+        );
+        assert!(
+            count(Outcome::Conflicted) >= rounds / 25,
+            "too few conflicted: {summary}"
+        );
+        // By default a stale patch seldom merges, for it repeats the other writer's changes.
+        let verbs = if same_value == "Accept" { 3 } else { 2 };
+        assert!(
+            tally.merged_verbs.len() >= verbs,
+            "a verb never merged: {summary}"
+        );
+        let endpoints: BTreeSet<_> = kind.areas.iter().map(|area| area.subresource).collect();
+        assert!(
+            tally.merged_subresources.keys().eq(&endpoints),
+            "an endpoint never merged: {summary}"
+        );
+    }
+}
+
+fn variable(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| {
+        let number = text.parse();
+        number.unwrap_or_else(|_| panic!("{name} is {text:?}, but must be a whole number"))
+    })
+}
+
+fn replay(seed: u64) -> String {
+    format!("DECONFLICT_TEST_SEED={seed} DECONFLICT_TEST_ROUNDS=1")
+}
+
+struct ReplayOnPanic(u64);
+
+impl Drop for ReplayOnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("replay with {}", replay(self.0));
+        }
+    }
+}
+
+#[test]
+fn config_map_by_default() {
+    merges_equal_retries(Kind::config_map(), "Conflict");
+}
+
+#[test]
+fn config_map_accepting_same_values() {
+    merges_equal_retries(Kind::config_map(), "Accept");
+}
+
+#[test]
+fn deployment_by_default() {
+    merges_equal_retries(Kind::deployment(), "Conflict");
+}
+
+#[test]
+fn deployment_accepting_same_values() {
+    merges_equal_retries(Kind::deployment(), "Accept");
+}
+
+#[test]
+fn widget_by_default() {
+    merges_equal_retries(Kind::widget(), "Conflict");
+}
+
+#[test]
+fn widget_accepting_same_values() {
+    merges_equal_retries(Kind::widget(), "Accept");
+}
+
+#[test]
+fn the_checker_objects_to_overwrite() {
+    let tally = run(
+        &Kind::config_map(),
+        json!({"strategy": "Overwrite"}),
+        0..QUICK_ROUNDS,
+    );
+
+    let broken: BTreeSet<_> = tally.objections.iter().map(|(rule, _)| *rule).collect();
+    for rule in [
+        Rule::NothingOverwritten,
+        Rule::NoChangeCountedTwice,
+        Rule::SameOwners,
+    ] {
+        assert!(broken.contains(&rule), "only {broken:?} were broken");
+    }
+}
