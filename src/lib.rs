@@ -9,6 +9,7 @@ mod fights;
 pub mod fuzzing;
 #[cfg(all(test, not(fuzzing)))]
 mod fuzzing;
+mod inspection;
 mod manifest;
 mod merge;
 mod ownership;

@@ -1,5 +1,0 @@
-//! `POST /inspect`.
-
-pub(super) async fn handle() -> http::StatusCode {
-    http::StatusCode::NOT_IMPLEMENTED
-}

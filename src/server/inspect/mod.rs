@@ -1,0 +1,154 @@
+//! `POST /inspect`. Objects are read with the caller's token alone, and the cache of bases is
+//! neither read nor written: it holds what the caller may not see, and feeds real merges.
+
+#[cfg(test)]
+mod openapi;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use kube::{Client, config::AuthInfo};
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::{sync::Semaphore, task::block_in_place};
+
+use super::{
+    App,
+    intake::{Rejection, discard},
+};
+use crate::inspection::{Answer, Error, Facts, Question, lookup};
+
+const DEADLINE: Duration = Duration::from_secs(20);
+/// Further callers wait their turn, so that inspections cannot crowd out reviews.
+static TURNS: Semaphore = Semaphore::const_new(8);
+
+/// Why a question got no answer.
+#[derive(Serialize, JsonSchema)]
+struct Failure {
+    /// The HTTP status.
+    code: u16,
+    /// The cause.
+    message: String,
+}
+
+pub(super) async fn handle(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    let answered = tokio::time::timeout(DEADLINE, app.inspect(&headers, body)).await;
+    let late = |_| {
+        let cause = format!("there was no answer within {} s", DEADLINE.as_secs());
+        Err(Rejection::new(StatusCode::GATEWAY_TIMEOUT, cause))
+    };
+    match answered.unwrap_or_else(late) {
+        Ok(answer) => Json(answer).into_response(),
+        Err(Rejection { status, cause }) => {
+            let failure = Failure {
+                code: status.as_u16(),
+                message: cause,
+            };
+            let challenge = (status == StatusCode::UNAUTHORIZED)
+                .then_some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]);
+            (status, challenge, Json(failure)).into_response()
+        }
+    }
+}
+
+impl App {
+    async fn inspect(&self, headers: &HeaderMap, body: Body) -> Result<Answer, Rejection> {
+        let _turn = TURNS.acquire().await;
+        let caller = match self.authenticate(headers).await {
+            Ok(caller) => caller,
+            Err(rejection) => {
+                discard(body);
+                return Err(rejection);
+            }
+        };
+        let received = self.intake.receive(body).await?;
+        let question = block_in_place(|| parse(&received.body))?;
+        question.validate()?;
+        if !self.view.is_synced() {
+            let cause = "the server has not read the registrations yet";
+            return Err(Rejection::new(StatusCode::SERVICE_UNAVAILABLE, cause));
+        }
+        let catalog = self.view.catalog.borrow().clone();
+        let (resource, live) = lookup::target(&caller, &question, &catalog).await?;
+        let namespace_labels = match question.namespace_in(&resource)? {
+            Some(namespace) => self
+                .view
+                .namespace_labels(&self.client, namespace)
+                .await
+                .map_err(|error| upstream("cannot read the namespace", error))?,
+            None => Arc::default(),
+        };
+        let facts = Facts {
+            resource,
+            live,
+            namespace_labels,
+            clients: self.view.clients(),
+            own_namespace: self.own_namespace.clone(),
+        };
+        Ok(lookup::predict(&caller, &question, &facts).await?.answer)
+    }
+
+    /// A client that has the caller's token and none of the server's credentials.
+    async fn authenticate(&self, headers: &HeaderMap) -> Result<Client, Rejection> {
+        let unauthorized = |cause| Rejection::new(StatusCode::UNAUTHORIZED, cause);
+        let token = bearer_token(headers)
+            .ok_or_else(|| unauthorized("send your own token as `Authorization: Bearer TOKEN`"))?;
+        let mut config = self.config.clone();
+        config.headers.clear();
+        config.auth_info = AuthInfo::default();
+        config.auth_info.token = Some(token.into());
+        let caller =
+            Client::try_from(config).map_err(|error| upstream("cannot set up a client", error))?;
+        match lookup::identify(&caller).await {
+            Ok(user) if !matches!(user.name.as_str(), "" | "system:anonymous") => Ok(caller),
+            Err(error) if !matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403)) => {
+                Err(upstream("cannot check the token", error))
+            }
+            _ => Err(unauthorized("the API server does not accept this token")),
+        }
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = value.split_once(' ')?;
+    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
+}
+
+fn parse(body: &[u8]) -> Result<Question, Error> {
+    let invalid = |cause: String| Error::Validate(format!("the body is not a question: {cause}"));
+    let mut json = serde_json::Deserializer::from_slice(body);
+    let question =
+        serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(error.to_string()))?;
+    json.end().map_err(|error| invalid(error.to_string()))?;
+    Ok(question)
+}
+
+fn upstream(step: &str, error: impl std::fmt::Display) -> Rejection {
+    Rejection::new(StatusCode::BAD_GATEWAY, format!("{step}: {error}"))
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        let status = match &error {
+            Error::Validate(_) | Error::ParseOwners(_) => StatusCode::BAD_REQUEST,
+            Error::Find(_) => StatusCode::NOT_FOUND,
+            Error::Read { source, .. } => match source.code() {
+                Some(401) => StatusCode::UNAUTHORIZED,
+                Some(403) => StatusCode::FORBIDDEN,
+                _ => StatusCode::BAD_GATEWAY,
+            },
+        };
+        Self::new(status, error)
+    }
+}
