@@ -1,0 +1,128 @@
+//! A prediction for people: the verdict, then a diff from the live object to the result.
+
+use std::fmt::Write as _;
+
+use anstyle::Style;
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use crate::cli::output::{BAD, Format, GOOD, HEADING, NOTICE, Table, safe};
+use crate::decision::Outcome;
+use crate::inspection::{Answer, Prediction};
+use crate::ownership::entries;
+use crate::schema::Shape;
+
+pub(super) fn render(prediction: &Prediction, shape: Shape<'_>) -> anyhow::Result<String> {
+    let answer = &prediction.answer;
+    let mut text = verdict(answer)?;
+    if !answer.conflicts.is_empty() {
+        let mut table = Table::new(&["PATH", "MANAGER"]);
+        for conflict in &answer.conflicts {
+            let manager = conflict.manager.as_deref().unwrap_or("<unknown>");
+            table.row(&[&conflict.path, manager]);
+        }
+        write!(text, "\n{table}")?;
+    }
+    // The result of a write that is skipped and then refused would only mislead.
+    let is_stored = !answer.refused || !answer.patch.is_empty();
+    if let Some(result) = answer.result.as_ref().filter(|_| is_stored) {
+        let before = prediction.before.as_ref();
+        write!(text, "\n{}", diff(before, result, shape)?)?;
+        let (old, new) = (before.map(owners).unwrap_or_default(), owners(result));
+        if old != new {
+            writeln!(text, "\nOwners before: {}", listing(&old))?;
+            writeln!(text, "Owners after:  {}", listing(&new))?;
+        }
+    }
+    Ok(text)
+}
+
+fn verdict(answer: &Answer) -> Result<String, std::fmt::Error> {
+    let style = match answer.outcome {
+        Outcome::Conflict => BAD,
+        Outcome::Skipped => NOTICE,
+        _ => GOOD,
+    }
+    .bold();
+    let mut text = format!("{style}{}{style:#} ({})", answer.outcome, answer.reason);
+    if let Some(client) = &answer.client {
+        write!(text, ", under the registration {}", safe(client))?;
+    }
+    writeln!(text, "\n{}", safe(&answer.message))?;
+    if answer.refused && answer.outcome != Outcome::Conflict {
+        writeln!(text, "The write is stale, so the client gets a 409.")?;
+    }
+    let advice = match answer.takeover_clears {
+        Some(true) => {
+            "The registration's takeover clears this. Under Enforce, the server or `deconflict sweep` carries it out."
+        }
+        _ => answer.reason.advice(),
+    };
+    if !advice.is_empty() {
+        writeln!(text, "{advice}")?;
+    }
+    Ok(text)
+}
+
+fn diff(live: Option<&Value>, result: &Value, shape: Shape<'_>) -> anyhow::Result<String> {
+    let as_yaml = |object: &Value| {
+        let mut object = object.clone();
+        keep_writable(&mut object, shape);
+        object.sort_all_objects();
+        Format::Yaml.render(&object)
+    };
+    let before = live.map(as_yaml).transpose()?.unwrap_or_default();
+    let after = as_yaml(result)?;
+    if before == after {
+        return Ok("No value changes.\n".to_owned());
+    }
+    let mut text = format!("{HEADING}--- live\n+++ result{HEADING:#}\n");
+    let lines = TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(&before, &after);
+    for hunk in lines.unified_diff().iter_hunks() {
+        writeln!(text, "{}", hunk.header())?;
+        for change in hunk.iter_changes() {
+            let (sign, style) = match change.tag() {
+                ChangeTag::Delete => ('-', BAD),
+                ChangeTag::Insert => ('+', GOOD),
+                ChangeTag::Equal => (' ', Style::new()),
+            };
+            let line = safe(change.value().trim_end_matches('\n'));
+            writeln!(text, "{style}{sign}{line}{style:#}")?;
+        }
+    }
+    Ok(text)
+}
+
+/// Leaves out what the server sets or the endpoint ignores.
+fn keep_writable(value: &mut Value, shape: Shape<'_>) {
+    if let Some(fields) = value.as_object_mut().filter(|_| shape.is_envelope()) {
+        fields.retain(|name, value| {
+            keep_writable(value, shape.field(name));
+            !shape.is_fixed(name)
+        });
+    }
+}
+
+fn owners(object: &Value) -> Vec<String> {
+    let mut owners: Vec<_> = entries(object)
+        .map(|entry| {
+            format!(
+                "{} ({})",
+                safe(entry.manager()),
+                entry.operation().escape_debug()
+            )
+        })
+        .collect();
+    owners.sort();
+    owners.dedup();
+    owners
+}
+
+fn listing(owners: &[String]) -> String {
+    match owners {
+        [] => "none".to_owned(),
+        owners => owners.join(", "),
+    }
+}
