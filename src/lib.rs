@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod decision;
+mod doctor;
 mod election;
 mod fights;
 #[cfg(fuzzing)]
