@@ -1,0 +1,152 @@
+//! The four writes, and what has to come of each.
+
+use std::process::Output;
+
+use serde_json::{Value, json};
+
+use crate::support::registration::example;
+use crate::support::stories::{OldManifest, RenamedManager, StaleCache};
+use crate::support::{Client, ControlPlane, Reply, edited, managers};
+
+const PODS: usize = 200;
+
+pub const TITLES: [&str; 4] = [
+    "Apply after the field manager was renamed",
+    "Clear 200 finalizers from a stale cache",
+    "kubectl apply with an old resourceVersion",
+    "Set replicas that someone else just set",
+];
+
+pub struct Outcome {
+    pub text: String,
+    pub is_right: bool,
+    pub warnings: Vec<String>,
+}
+
+pub struct Play<'a> {
+    cluster: &'a ControlPlane,
+    renamed_manager: RenamedManager,
+    stale_cache: StaleCache,
+    old_manifest: OldManifest<'a>,
+}
+
+impl<'a> Play<'a> {
+    pub fn stage(cluster: &'a ControlPlane) -> Self {
+        Self {
+            cluster,
+            renamed_manager: RenamedManager::stage(cluster),
+            stale_cache: StaleCache::stage(cluster, "batch", PODS),
+            old_manifest: OldManifest::stage(cluster, "shop", &[]),
+        }
+    }
+
+    pub fn deployer(&self) -> &Client {
+        &self.old_manifest.deployer
+    }
+
+    pub fn register_clients(&self) {
+        let files = [
+            RenamedManager::REGISTRATION,
+            StaleCache::REGISTRATION,
+            OldManifest::REGISTRATION,
+        ];
+        let registrations = files.map(|file| self.cluster.register(&example(file)));
+        self.cluster.wait_until_swept(&registrations[0]);
+    }
+
+    pub fn without_deconflict(&self) -> [Outcome; 4] {
+        let renamed = self.renamed_manager.apply_new_rules().code;
+        let cleared = self.stale_cache.clear_finalizers();
+        let applied = kubectl_code(&self.old_manifest.apply_new_image(&[]));
+        let (contested, _) = self.contest_replicas();
+        let refused = |code| Outcome::new(status(code), code == 409);
+        [
+            refused(renamed),
+            Outcome::new(
+                tally(&cleared),
+                cleared.iter().all(|reply| reply.code == 409),
+            ),
+            refused(applied),
+            refused(contested.code),
+        ]
+    }
+
+    pub fn with_deconflict(&self) -> [Outcome; 4] {
+        let renamed = self.renamed_manager.apply_new_rules();
+        let is_released = !managers(&renamed.body).contains(&"python-httpx/Update".to_owned());
+        let cleared = self.stale_cache.clear_finalizers();
+        let applied = kubectl_code(&self.old_manifest.apply_new_image(&[]));
+        let is_merged = self.old_manifest.has_every_change();
+        let (contested, is_intact) = self.contest_replicas();
+        let is_explained = contested
+            .warnings
+            .iter()
+            .any(|text| text.contains("/spec/replicas"));
+        [
+            Outcome::new(status(renamed.code), renamed.is_ok() && is_released),
+            Outcome::new(tally(&cleared), self.stale_cache.rightly_cleared() == PODS),
+            Outcome::new(
+                status(applied) + ", both edits kept",
+                applied == 200 && is_merged,
+            ),
+            Outcome {
+                text: status(contested.code) + ", with the reason:",
+                is_right: contested.code == 409 && is_intact && is_explained,
+                warnings: contested.warnings,
+            },
+        ]
+    }
+
+    /// A real conflict. Also tells whether the other writer's value survived.
+    fn contest_replicas(&self) -> (Reply, bool) {
+        let read = self.old_manifest.live();
+        let replicas = read["spec"]["replicas"].as_u64().unwrap_or_default();
+        let plus = |more: u64| -> Value { json!({"spec": {"replicas": replicas + more}}) };
+        self.cluster
+            .admin
+            .manager("autoscaler")
+            .merge_patch(&read, &plus(4))
+            .ok();
+        let reply = self.deployer().put(&edited(&read, plus(1)));
+        (
+            reply,
+            self.old_manifest.live()["spec"]["replicas"] == replicas + 4,
+        )
+    }
+}
+
+impl Outcome {
+    fn new(text: String, is_right: bool) -> Self {
+        Self {
+            text,
+            is_right,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+fn status(code: u16) -> String {
+    match code {
+        200 => "200 OK".to_owned(),
+        409 => "409 Conflict".to_owned(),
+        _ => format!("error {code}"),
+    }
+}
+
+fn tally(replies: &[Reply]) -> String {
+    let succeeded = replies.iter().filter(|reply| reply.is_ok()).count();
+    format!("{succeeded} of {} succeed", replies.len())
+}
+
+/// kubectl gives the server's reason, but not its status code.
+fn kubectl_code(output: &Output) -> u16 {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    if output.status.success() {
+        return 200;
+    }
+    assert!(
+        stderr.contains("Error from server (Conflict)"),
+        "kubectl failed: {stderr}"
+    );
+    409
+}
