@@ -22,7 +22,7 @@ resources:
 log:
   # json or text
   format: json
-  # error, warn, info, debug or trace
+  # error, warn, info or debug
   level: info
 
 # By default the server keeps its own authority and certificate in the Secret `deconflict`.
