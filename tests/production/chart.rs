@@ -1,0 +1,220 @@
+//! The chart and the manifests made from it.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::rig::{self, Installation, helm_template, own};
+use crate::scenarios;
+use crate::support::*;
+
+fn helm(installation: &Installation) -> Command {
+    installation
+        .cluster
+        .command_as(&installation.cluster.admin, extras::helm())
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_chart_installs_upgrades_and_uninstalls() {
+    let mut installation = Installation::empty();
+    stdout_of(rig::helm(helm(&installation), "install").arg("--create-namespace"));
+    installation.start_replicas(2);
+    scenarios::play_all(&installation);
+    let cluster_ip = installation.get("Service")["spec"]["clusterIP"].take();
+    assert_eq!(
+        installation.service.dialled(),
+        Some(format!("{}:443", cluster_ip.as_str().unwrap()))
+    );
+
+    let registration = installation.registration(json!({}));
+    installation.register(&registration);
+    let admin = &installation.cluster.admin;
+    let definition = from_yaml(&stdout_of(installation.cluster.deconflict().arg("crd"))).remove(0);
+    let written = || {
+        (
+            installation.get("MutatingWebhookConfiguration"),
+            installation.get("Secret"),
+        )
+    };
+    let before = written();
+    let newer_chart = chart_with_a_newer_definition(&installation.cluster.sandbox, &definition);
+    // Server-side is the default of Helm 4, and client-side the only way of Helm 3.
+    for mode in ["--server-side=true", "--server-side=false"] {
+        stdout_of(helm(&installation).args([
+            "upgrade",
+            "deconflict",
+            &newer_chart,
+            "-n",
+            "deconflict",
+            "--set=replicas=3",
+            mode,
+        ]));
+        assert_eq!(installation.get("Deployment")["spec"]["replicas"], 3);
+        assert_eq!(
+            admin.get(&definition).ok()["spec"]["names"]["shortNames"],
+            json!(["newer"])
+        );
+        let after = written();
+        assert_eq!(
+            after.0["metadata"]["generation"],
+            before.0["metadata"]["generation"]
+        );
+        assert_eq!(after.1, before.1);
+        installation.stale_write().ok();
+    }
+
+    // An upgrade is also the way back from the off switch.
+    admin.delete(&own("MutatingWebhookConfiguration")).ok();
+    admin.delete(&own("Deployment")).ok();
+    eventually("nothing is merged", || {
+        installation.stale_write().code == 409
+    });
+    stdout_of(rig::helm(helm(&installation), "upgrade").arg("--reset-then-reuse-values"));
+    assert_eq!(installation.get("Deployment")["spec"]["replicas"], 3);
+    installation.wait_until_every_replica_merges();
+
+    stdout_of(helm(&installation).args(["uninstall", "deconflict", "-n", "deconflict"]));
+    eventually("nothing is merged", || {
+        installation.stale_write().code == 409
+    });
+    admin
+        .get(&own("MutatingWebhookConfiguration"))
+        .expect_code(404);
+    admin.get(&registration).ok();
+
+    installation.replicas.clear();
+    stdout_of(&mut rig::helm(helm(&installation), "install"));
+    installation.start_replicas(1);
+    installation.wait_until_every_replica_merges();
+}
+
+fn chart_with_a_newer_definition(sandbox: &Sandbox, definition: &Value) -> String {
+    let copy = sandbox.path("chart");
+    stdout_of(
+        sandbox
+            .command("cp")
+            .arg("-R")
+            .arg(repository_file("deploy/chart"))
+            .arg(&copy),
+    );
+    let newer = edited(
+        definition,
+        json!({"spec": {"names": {"shortNames": ["newer"]}}}),
+    );
+    sandbox.write("chart/files/crd.yaml", newer.to_string());
+    copy.display().to_string()
+}
+
+#[test]
+fn the_manifests_pass_a_dry_run_and_the_restricted_profile() {
+    let cluster = ControlPlane::start();
+    let apply = |arguments: &[&str], path| {
+        let strict = ["apply", "--validate=strict", "--warnings-as-errors"];
+        stdout_of(
+            cluster
+                .kubectl()
+                .args(strict)
+                .args(arguments)
+                .arg(repository_file(path)),
+        )
+    };
+    // Its labels make the API server warn of a pod template that is not restricted.
+    apply(&["-f"], "deploy/manifests/namespace.yaml");
+    for mode in ["--server-side=false", "--server-side"] {
+        let applied = apply(&["--dry-run=server", mode, "-k"], "deploy/manifests");
+        assert!(applied.contains("deployment.apps/deconflict"), "{applied}");
+    }
+}
+
+#[test]
+fn the_server_s_requests_have_a_priority_level_of_their_own() {
+    let installation = Installation::start();
+    eventually("requests are dispatched there", || {
+        let labels = [
+            ("flow_schema", "deconflict"),
+            ("priority_level", "deconflict"),
+        ];
+        installation
+            .cluster
+            .metrics()
+            .sum("apiserver_flowcontrol_dispatched_requests_total", &labels)
+            > 0.0
+    });
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_chart_lints_and_every_option_renders_what_the_api_server_accepts() {
+    let cluster = ControlPlane::start();
+    cluster.namespace("deconflict");
+    let values = repository_file("tests/production/every-option.yaml");
+    let lint = || {
+        let mut helm = cluster.sandbox.command(extras::helm());
+        helm.args(["lint", "--strict"])
+            .arg(repository_file("deploy/chart"));
+        helm
+    };
+    stdout_of(&mut lint());
+    stdout_of(lint().arg("--values").arg(&values));
+
+    let rendered = from_yaml(&stdout_of(
+        helm_template(&cluster.sandbox).arg("--values").arg(values),
+    ));
+    let of_kind = |kind: &str| {
+        rendered
+            .iter()
+            .find(|object| object["kind"] == kind)
+            .expect(kind)
+    };
+    let pod = &of_kind("Deployment")["spec"]["template"]["spec"];
+    assert_eq!(
+        pod["volumes"][0]["secret"]["secretName"],
+        of_kind("Certificate")["spec"]["secretName"]
+    );
+    assert_eq!(
+        of_kind("NetworkPolicy")["spec"]["policyTypes"],
+        json!(["Ingress", "Egress"])
+    );
+
+    let needs_an_operator = ["Certificate", "ServiceMonitor", "PrometheusRule"].map(of_kind);
+    for object in rendered
+        .iter()
+        .filter(|object| !needs_an_operator.contains(object))
+    {
+        cluster
+            .admin
+            .dry_run()
+            .create(object)
+            .without_warnings()
+            .ok();
+    }
+
+    // `--help` comes last, so every flag before it has been parsed.
+    let arguments: Vec<String> =
+        serde_json::from_value(pod["containers"][0]["args"].clone()).unwrap();
+    stdout_of(deconflict(&cluster.sandbox).args(arguments).arg("--help"));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn mistaken_values_are_refused_by_name() {
+    let sandbox = Sandbox::new();
+    for (setting, name) in [
+        ("replicaCount=3", "replicaCount"),
+        ("log.level=loud", "level"),
+        ("ports.https=443", "https"),
+        ("image.digest=latest", "digest"),
+        ("tls.secretName=deconflict", "tls.secretName"),
+    ] {
+        let output = helm_template(&sandbox)
+            .args(["--set", setting])
+            .output()
+            .unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            !output.status.success() && complaint.contains(name),
+            "{setting}: {complaint}"
+        );
+    }
+}

@@ -1,0 +1,18 @@
+//! deconflict as a platform team runs it: installed from `deploy/`, replicated, and under faults.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod rig;
+
+mod certificates;
+mod chart;
+mod connections;
+mod faults;
+mod generated;
+mod limits;
+mod observability;
+mod other_webhooks;
+mod registrations;
+mod replicas;
+mod scenarios;
