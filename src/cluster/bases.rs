@@ -5,6 +5,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use futures::TryStreamExt as _;
 use kube::Client;
 use moka::{future::Cache, policy::EvictionPolicy};
 use prometheus_client::metrics::counter::Counter;
@@ -13,12 +14,15 @@ use serde_json::Value;
 use super::{
     api,
     history::{ObjectRef, read_version},
+    hot::{self, Heat},
 };
 use crate::decision::version_of;
 
 const CAPACITY_BYTES: u64 = 8 << 20;
 /// What the cache spends on an entry beside its JSON.
 const ENTRY_OVERHEAD: usize = 400;
+/// The versions of a larger object would crowd out everything else.
+const MAX_WATCHED_BYTES: usize = 128 << 10;
 /// Secrets pass through here too, and should not linger.
 const TIME_TO_LIVE: Duration = Duration::from_secs(10 * 60);
 
@@ -27,6 +31,7 @@ pub(crate) struct Bases {
     client: Client,
     /// As JSON text, a tenth the size of a parsed value.
     versions: Cache<Key, Bytes>,
+    heat: Heat,
     meters: Meters,
 }
 
@@ -68,6 +73,7 @@ impl Bases {
         Self {
             client,
             versions,
+            heat: Heat::new(),
             meters,
         }
     }
@@ -103,11 +109,11 @@ impl Bases {
         {
             Ok(entry) => {
                 if entry.is_fresh() {
-                    &self.meters.history
+                    self.meters.history.inc();
+                    self.watch_if_hot(object, entry.value().len());
                 } else {
-                    &self.meters.cache
+                    self.meters.cache.inc();
                 }
-                .inc();
                 Ok(serde_json::from_slice(entry.value()).ok())
             }
             Err(error) if matches!(*error, Error::Missing) => {
@@ -119,6 +125,29 @@ impl Bases {
                 Err(error)
             }
         }
+    }
+
+    fn watch_if_hot(&self, object: ObjectRef<'_>, size: usize) {
+        let Some(slot) = self
+            .heat
+            .miss(object.uid)
+            .filter(|_| size <= MAX_WATCHED_BYTES)
+        else {
+            return;
+        };
+        let (versions, bases) = (hot::versions(self.client.clone(), object), self.clone());
+        tokio::spawn(async move {
+            let keep = async |version| {
+                bases.remember(&version).await;
+                Ok(())
+            };
+            if let Ok(Err(error)) =
+                tokio::time::timeout(hot::WATCH_FOR, versions.try_for_each(keep)).await
+            {
+                tracing::debug!(%error, "cannot watch a hot object; its bases come from history");
+            }
+            drop(slot);
+        });
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod bases;
 pub(crate) mod catalog;
 pub(crate) mod discovery;
 pub(crate) mod history;
+mod hot;
 pub(crate) mod leader;
 mod mirror;
 pub(crate) mod pages;

@@ -104,6 +104,8 @@ reasons! {
         "Repair or clear them.";
     Conflict FieldOwned: "The apply sets fields that another manager owns",
         "If that manager is an earlier name of the client, list it in `ownership.formerManagers`. Only inspection reports this: such an apply never reaches a webhook.";
+    Conflict Contended: "The merged write kept losing the race to other writes",
+        "The object is written faster than the API server can keep up with. The client has to read it again.";
     Conflict Unavailable: "deconflict could not read what it needs in time",
         "Look at its log and at the registration's `Ready` condition.";
     Conflict PatchFailed: "The patch did not reproduce the merged object, so it was withheld",

@@ -48,11 +48,7 @@ struct Streak {
 
 impl Flips {
     pub(super) fn new() -> Self {
-        let objects = Cache::builder()
-            .max_capacity(MAX_OBJECTS)
-            .eviction_policy(moka::policy::EvictionPolicy::lru())
-            .time_to_idle(FLAG_EVERY)
-            .build();
+        let objects = super::recent(MAX_OBJECTS, FLAG_EVERY);
         Self {
             objects,
             hasher: RandomState::new(),

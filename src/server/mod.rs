@@ -8,15 +8,17 @@ mod intake;
 mod listener;
 mod metrics;
 mod pacing;
+mod patience;
 mod review;
 mod run;
 
-use std::sync::Arc;
+use std::{hash::Hash, sync::Arc, time::Duration};
 
 use axum::{Router, routing::post};
+use moka::{policy::EvictionPolicy, sync::Cache};
 
 pub(crate) use self::run::{Options, WebhookUrl, run};
-use self::{flips::Flips, intake::Intake, metrics::Metrics, pacing::Pacer};
+use self::{flips::Flips, intake::Intake, metrics::Metrics, pacing::Pacer, patience::Patience};
 use crate::{
     cluster::{View, bases::Bases, routing::REVIEW_PATH},
     tls::Identity,
@@ -35,6 +37,7 @@ struct App {
     requires_client_certificate: bool,
     intake: Intake,
     pacer: Pacer,
+    patience: Patience,
     flips: Flips,
     metrics: Metrics,
 }
@@ -44,4 +47,17 @@ fn router(app: Arc<App>) -> Router {
         .route(&format!("{REVIEW_PATH}/{{token}}"), post(review::handle))
         .route("/inspect", post(inspect::handle))
         .with_state(app)
+}
+
+/// A bounded map that forgets what has not been used lately.
+fn recent<K, V>(capacity: u64, idle: Duration) -> Cache<K, V>
+where
+    K: Eq + Hash + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    Cache::builder()
+        .max_capacity(capacity)
+        .eviction_policy(EvictionPolicy::lru())
+        .time_to_idle(idle)
+        .build()
 }

@@ -42,11 +42,7 @@ struct LastAnswer {
 
 impl Pacer {
     pub(super) fn new() -> Self {
-        let objects = Cache::builder()
-            .max_capacity(MAX_OBJECTS)
-            .eviction_policy(moka::policy::EvictionPolicy::lru())
-            .time_to_idle(FORGET_AFTER)
-            .build();
+        let objects = super::recent(MAX_OBJECTS, FORGET_AFTER);
         Self {
             objects,
             waiting: Semaphore::new(MAX_WAITING),

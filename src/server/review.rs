@@ -122,19 +122,19 @@ impl App {
             started + allowed * 3 / 4,
             self.decide(&review.resource, &mut write, is_large),
         );
-        let decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
+        let mut decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
             tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
             Decision::new(Reason::Unavailable)
         });
+        let contest = if review.dry_run {
+            None
+        } else {
+            self.follow_up(&write, &mut decision)
+        };
         self.metrics.count_review(&decision, started.elapsed());
         log(&review.resource, &write, &decision, review.dry_run);
         let answer = admission::answer(&review.uid, &decision);
 
-        let contest = if review.dry_run {
-            None
-        } else {
-            self.follow_up(&write, &decision)
-        };
         // A waiting review holds only its answer.
         drop((write, decision, received));
         if let Some((uid, version)) = contest
@@ -221,15 +221,25 @@ impl App {
         }
     }
 
-    /// Watches a rebased write for signs of a fight. Returns the uid and version that it competes
-    /// for, unless it stores nothing.
-    fn follow_up(&self, write: &Write, decision: &Decision) -> Option<(String, u64)> {
+    /// Looks at a rebased write beside the earlier ones, for signs of a fight or of starvation.
+    /// Returns the uid and version that it competes for, unless it stores nothing.
+    fn follow_up(&self, write: &Write, decision: &mut Decision) -> Option<(String, u64)> {
         if decision.outcome() != Outcome::Rebased || !decision.patches() {
             return None;
         }
         let live = write.live.as_ref()?;
         let (uid, version) = (live["metadata"]["uid"].as_str()?, version_of(live)?);
         let edits = content_edits(live, decision.result.as_ref()?);
+        if edits.is_empty() {
+            return None;
+        }
+        if decision.reason == Reason::Merged && self.patience.has_run_out(write, &edits) {
+            *decision = Decision {
+                client: decision.client.take(),
+                ..Decision::new(Reason::Contended)
+            };
+            return None;
+        }
         let base = version_of(&write.object).unwrap_or(version);
         if let Some(path) = self.flips.observe(uid, base, &edits) {
             self.metrics.count_fight(decision);
@@ -240,7 +250,7 @@ impl App {
                 path,
             );
         }
-        (!edits.is_empty()).then(|| (uid.to_owned(), version))
+        Some((uid.to_owned(), version))
     }
 }
 
