@@ -9,6 +9,8 @@ mod fights;
 mod inspect;
 mod output;
 mod rbac;
+#[cfg(test)]
+mod reference;
 mod resources;
 mod serve;
 mod suggest;

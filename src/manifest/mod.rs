@@ -126,10 +126,3 @@ fn collect(
     });
     Ok(())
 }
-
-impl Document {
-    /// Where the object starts, as `FILE:LINE`.
-    pub(crate) fn location(&self) -> String {
-        format!("{}:{}", self.file, self.node.line)
-    }
-}

@@ -2,7 +2,6 @@
 //!
 //! Colour codes may be written freely: they are dropped unless the stream is a terminal that wants them.
 
-mod mask;
 mod table;
 
 use std::borrow::Cow;
@@ -13,7 +12,6 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Context as _;
 use serde::Serialize;
 
-pub(super) use self::mask::SecretMask;
 pub(super) use self::table::Table;
 
 pub(super) const GOOD: Style = AnsiColor::Green.on_default();
