@@ -2,11 +2,11 @@
 
 use std::process::Output;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::registration::example;
 use crate::support::stories::{OldManifest, RenamedManager, StaleCache};
-use crate::support::{Client, ControlPlane, Reply, edited, managers};
+use crate::support::{Client, ControlPlane, Reply, deployment, edited, managers, named};
 
 const PODS: usize = 200;
 
@@ -58,7 +58,7 @@ impl<'a> Play<'a> {
         let renamed = self.renamed_manager.apply_new_rules().code;
         let cleared = self.stale_cache.clear_finalizers();
         let applied = kubectl_code(&self.old_manifest.apply_new_image(&[]));
-        let (contested, _) = self.contest_replicas();
+        let (contested, _) = self.contest_replicas("cart");
         let refused = |code| Outcome::new(status(code), code == 409);
         [
             refused(renamed),
@@ -77,7 +77,8 @@ impl<'a> Play<'a> {
         let cleared = self.stale_cache.clear_finalizers();
         let applied = kubectl_code(&self.old_manifest.apply_new_image(&[]));
         let is_merged = self.old_manifest.has_every_change();
-        let (contested, is_intact) = self.contest_replicas();
+        let edits = if is_merged { ", both edits kept" } else { "" };
+        let (contested, is_intact) = self.contest_replicas("search");
         let is_explained = contested
             .warnings
             .iter()
@@ -85,10 +86,7 @@ impl<'a> Play<'a> {
         [
             Outcome::new(status(renamed.code), renamed.is_ok() && is_released),
             Outcome::new(tally(&cleared), self.stale_cache.rightly_cleared() == PODS),
-            Outcome::new(
-                status(applied) + ", both edits kept",
-                applied == 200 && is_merged,
-            ),
+            Outcome::new(status(applied) + edits, applied == 200 && is_merged),
             Outcome {
                 text: status(contested.code) + ", with the reason:",
                 is_right: contested.code == 409 && is_intact && is_explained,
@@ -98,20 +96,16 @@ impl<'a> Play<'a> {
     }
 
     /// A real conflict. Also tells whether the other writer's value survived.
-    fn contest_replicas(&self) -> (Reply, bool) {
-        let read = self.old_manifest.live();
-        let replicas = read["spec"]["replicas"].as_u64().unwrap_or_default();
-        let plus = |more: u64| -> Value { json!({"spec": {"replicas": replicas + more}}) };
-        self.cluster
-            .admin
+    fn contest_replicas(&self, name: &str) -> (Reply, bool) {
+        let admin = &self.cluster.admin;
+        let read = admin.create(&named("shop", name, deployment())).ok();
+        let replicas = |count: u32| json!({"spec": {"replicas": count}});
+        let theirs = admin
             .manager("autoscaler")
-            .merge_patch(&read, &plus(4))
+            .merge_patch(&read, &replicas(5))
             .ok();
-        let reply = self.deployer().put(&edited(&read, plus(1)));
-        (
-            reply,
-            self.old_manifest.live()["spec"]["replicas"] == replicas + 4,
-        )
+        let reply = self.deployer().put(&edited(&read, replicas(2)));
+        (reply, admin.get(&read).ok() == theirs)
     }
 }
 

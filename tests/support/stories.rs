@@ -25,7 +25,7 @@ impl RenamedManager {
         let old_release = operator.user_agent("python-httpx/0.27.0");
         let role = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
-            "metadata": {"name": "training-operator"},
+            "metadata": {"name": "training-operator", "labels": {"app": "training-operator"}},
         });
         old_release.create(&role).ok();
         let role = old_release.merge_patch(&role, &Self::rules(&["get"])).ok();

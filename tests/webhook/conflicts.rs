@@ -15,7 +15,12 @@ fn c1_a_field_was_set_to_something_else() {
             key("theirs"),
             "/data/x",
         ),
-        (config_map(json!({})), key("mine"), key("theirs"), "/data/x"),
+        (
+            config_map(json!({"y": "0"})),
+            key("mine"),
+            key("theirs"),
+            "/data/x",
+        ),
         (deployment(), replicas(2), replicas(3), "/spec/replicas"),
         (
             widget(json!({"color": "red"})),
@@ -194,7 +199,7 @@ fn c7_a_put_without_uid_never_lands_on_a_recreated_object() {
         scene.other.delete(&read).ok();
         scene.create(object);
 
-        scene.conflicts(&write, &["Recreated"]);
+        scene.conflicts(&write, &[]);
     }
 }
 

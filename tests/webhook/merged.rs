@@ -80,7 +80,11 @@ fn m5_two_keys_are_added_to_a_map_that_may_not_have_existed() {
     let scene = Scene::registered(json!({}));
     for start in [json!({}), json!({"kept": "0"})] {
         for form in [put, apply] {
-            let read = scene.create(config_map(start.clone()));
+            // The API server tracks no owners on an object that was created without any field.
+            let read = scene.create(edited(
+                &config_map(start.clone()),
+                labels(json!({"a": "b"})),
+            ));
             scene.meanwhile(&read, data(json!({"a": "1"})));
 
             let stored = scene.merges(&form(&read, data(json!({"b": "2"}))));

@@ -161,7 +161,7 @@ fn a_malformed_review_gets_400_with_the_cause() {
         ("not JSON".to_owned(), "line 1"),
         (review(""), "request"),
         (review(r#", "request": {}"#), "uid"),
-        (review(r#", "request": {"uid": 7}"#), "expected a string"),
+        (review(r#", "request": {"uid": 7}"#), "wrong type"),
     ];
     for (body, cause) in cases {
         let reply = scene

@@ -53,18 +53,77 @@ impl Scene {
         reply
     }
 
-    /// Rehearses the write as a dry run, which has to get the same answer and change nothing.
+    /// Inspection has to predict one of `outcomes`, and a dry run has to get the write's answer.
+    /// Neither may change the object.
     #[track_caller]
-    pub fn send(&self, write: &Write, _outcomes: &[&str]) -> Reply {
+    pub fn send(&self, write: &Write, outcomes: &[&str]) -> Reply {
         let before = self.live(&write.target);
+        let prediction = self
+            .webhook()
+            .inspect(&self.other, &self.question(write))
+            .ok();
         let rehearsal = write.send_as(&self.client.dry_run());
         assert_eq!(version(&self.live(&write.target)), version(&before));
+
         let reply = write.send_as(&self.client);
+
         assert_eq!(
             (rehearsal.code, &rehearsal.warnings),
             (reply.code, &reply.warnings),
             "the dry run got {rehearsal}\nbut the write got {reply}"
         );
+        assert!(
+            outcomes
+                .iter()
+                .any(|outcome| prediction["outcome"] == *outcome)
+                && is_borne_out(&prediction, &reply),
+            "expected {outcomes:?}, inspection predicted {prediction}\nand the write got {reply}"
+        );
         reply
     }
+
+    /// Inspection takes a patch as an update with the patched object.
+    fn question(&self, write: &Write) -> Value {
+        let subresource = write.subresource.unwrap_or_default();
+        let live = || match subresource {
+            "scale" => self.other.scale().get(&write.target).ok(),
+            _ => self.live(&write.target),
+        };
+        let object = match write.verb {
+            Verb::Put | Verb::Apply => write.body.clone(),
+            // The strategic patches here touch no list, so they mean the same as merge patches.
+            Verb::MergePatch | Verb::StrategicPatch => edited(&live(), write.body.clone()),
+            Verb::JsonPatch => {
+                let operations: json_patch::Patch =
+                    serde_json::from_value(write.body.clone()).unwrap();
+                let mut object = live();
+                json_patch::patch(&mut object, &operations).unwrap();
+                object
+            }
+        };
+        json!({
+            "verb": if write.verb == Verb::Apply { "apply" } else { "update" },
+            "user": self.client.user, "groups": self.client.groups,
+            "fieldManager": write.manager, "force": write.force,
+            "subresource": subresource, "object": object,
+        })
+    }
+}
+
+/// The status code, the reason in a warning, and the parts of the result that are never defaulted.
+fn is_borne_out(prediction: &Value, reply: &Reply) -> bool {
+    let reason = format!("({})", prediction["reason"].as_str().unwrap_or_default());
+    let is_as_predicted =
+        |pointer: &&str| prediction["result"].pointer(pointer) == reply.body.pointer(pointer);
+    // Inspection masks a Secret's values.
+    let has_result = reply.is_ok() && reply.body["kind"] != "Secret";
+    prediction["refused"] == (reply.code == 409)
+        && reply
+            .warnings
+            .iter()
+            .all(|warning| warning.contains(&reason))
+        && (!has_result
+            || ["/data", "/metadata/labels", "/metadata/annotations"]
+                .iter()
+                .all(is_as_predicted))
 }
