@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value};
 
 use super::{super::question::is_scale, layout::Layout};
-use crate::{ownership::Element, schema::ObjectLayout};
+use crate::schema::ObjectLayout;
 
 /// Gives `object` the namespace of its URL.
 pub(super) fn place(object: &mut Value, namespace: Option<&str>) {
@@ -55,10 +55,9 @@ fn drop_empty(value: &mut Value, live: Option<&Value>, layout: Layout<'_>) {
     if layout.is_free_form() {
         return;
     }
-    if let Some(items) = layout.items(value) {
-        let elements: Vec<Element> = items.into_keys().collect();
+    if value.is_array() {
         let live = live.and_then(|live| layout.items(live)).unwrap_or_default();
-        for (item, element) in value.as_array_mut().into_iter().flatten().zip(elements) {
+        for (element, item) in layout.items_mut(value) {
             drop_empty(item, live.get(&element).copied(), layout.item());
         }
     } else if layout.fields(value).is_some()

@@ -72,6 +72,13 @@ impl<'a> Layout<'a> {
         Element::of_items(Some(value), self.shape.list_layout()).filter(|_| !self.is_free_form())
     }
 
+    /// Nothing unless `value` is a list that divides.
+    pub(super) fn items_mut(self, value: &mut Value) -> Vec<(Element, &mut Value)> {
+        let elements: Vec<_> = self.items(value).unwrap_or_default().into_keys().collect();
+        let items = value.as_array_mut().into_iter().flatten();
+        elements.into_iter().zip(items).collect()
+    }
+
     /// The parts that a client can own. `None` if `value` is indivisible.
     pub(super) fn parts<'v>(self, value: &'v Value) -> Option<Vec<Part<'a, 'v>>> {
         let part = |(element, value)| Part {
@@ -106,10 +113,35 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn changes(self, before: &Value, after: &Value) -> Changes {
-        let changes = Changes::between(before, after, self.shape);
+        let mut after = after.clone();
+        self.read_null_as_empty(before, &mut after);
+        let changes = Changes::between(before, &after, self.shape);
         Changes {
-            written: changes.written.intersection(&self.every_path(after)),
+            written: changes.written.intersection(&self.every_path(&after)),
             ..changes
+        }
+    }
+
+    /// A map or list that becomes `null` loses its members, and is itself not counted as changed.
+    fn read_null_as_empty(self, before: &Value, after: &mut Value) {
+        if let Some(old) = self.fields(before) {
+            if after.is_null() && !old.is_empty() {
+                *after = Map::new().into();
+            }
+            for (name, value) in after.as_object_mut().into_iter().flatten() {
+                if let Some(old) = old.get(name) {
+                    self.field(name).read_null_as_empty(old, value);
+                }
+            }
+        } else if let Some(old) = self.items(before) {
+            if after.is_null() && !old.is_empty() {
+                *after = Value::Array(Vec::new());
+            }
+            for (element, item) in self.items_mut(after) {
+                if let Some(old) = old.get(&element) {
+                    self.item().read_null_as_empty(old, item);
+                }
+            }
         }
     }
 
