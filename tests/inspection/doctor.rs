@@ -1,0 +1,304 @@
+//! Each finding of `deconflict doctor`. Where its command can run here, the test runs it.
+
+use std::env;
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use crate::prelude::*;
+
+/// One object and one writer, examined by `caller`.
+struct Visit<'a> {
+    cluster: &'a ControlPlane,
+    caller: Client,
+    arguments: Vec<String>,
+}
+
+impl<'a> Visit<'a> {
+    fn new(cluster: &'a ControlPlane, user: &str, object: &Value) -> Self {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
+        let mut arguments = vec![
+            format!(
+                "{}/{}",
+                text("/kind").unwrap(),
+                text("/metadata/name").unwrap()
+            ),
+            format!("--as={user}"),
+        ];
+        arguments.extend(text("/metadata/namespace").map(|name| format!("--namespace={name}")));
+        Self {
+            cluster,
+            caller: cluster.admin.clone(),
+            arguments,
+        }
+    }
+
+    fn with(mut self, flag: &str) -> Self {
+        self.arguments.push(flag.to_owned());
+        self
+    }
+
+    fn run(&self, flags: &[&str]) -> Ran {
+        let mut command = self
+            .cluster
+            .command_as(&self.caller, webhook::deconflict_binary());
+        run(command.arg("doctor").args(&self.arguments).args(flags))
+    }
+
+    /// Waits for a finding of `check` with this status and `part` in its message.
+    #[track_caller]
+    fn finds(&self, check: &str, status: &str, part: &str) -> Value {
+        eventually_ok(&format!("{check} is {status} with {part:?}"), || {
+            let ran = self.run(&["-ojson"]);
+            let findings = ran.json().as_array().unwrap().clone();
+            let has_failed = findings.iter().any(|found| found["status"] == "Fail");
+            assert_eq!(ran.code, i32::from(has_failed));
+            let is_wanted = |found: &Value| {
+                found["check"] == check
+                    && found["status"] == status
+                    && found["message"].as_str().unwrap().contains(part)
+            };
+            findings.into_iter().find(is_wanted).ok_or(ran.stdout)
+        })
+    }
+
+    /// Waits for a failure, and runs its command in a shell.
+    #[track_caller]
+    fn fixes(&self, check: &str, part: &str) {
+        let finding = self.finds(check, "Fail", part);
+        let programs = [
+            webhook::deconflict_binary(),
+            binaries::get().path("kubectl"),
+        ];
+        let directories = programs
+            .iter()
+            .map(|program| program.parent().unwrap().into());
+        let path = env::join_paths(directories.chain(["/usr/bin", "/bin"].map(PathBuf::from)));
+        let mut shell = self.cluster.command_as(&self.cluster.admin, "/bin/sh");
+        shell.env("PATH", path.unwrap());
+        run(shell.args(["-c", finding["fix"].as_str().unwrap()])).exits(0);
+    }
+
+    #[track_caller]
+    fn is_well(&self) {
+        eventually_ok("no check fails", || {
+            let ran = self.run(&[]);
+            (ran.code == 0).then_some(()).ok_or(ran.stdout)
+        });
+    }
+}
+
+impl Scene {
+    fn visit(&self, object: &Value) -> Visit<'_> {
+        Visit::new(self.cluster(), &self.client.user, object)
+    }
+}
+
+#[test]
+fn its_commands_lead_from_a_409_to_a_200_whatever_the_user_is_called() {
+    let scene = Scene::new();
+    scene.cluster().namespace(&scene.name);
+    let writer = scene.cluster().user("o'brien $(false) `false` \"x\" \\n%s");
+    let (_, sent) = scene.stale_edit();
+    let visit = Visit::new(scene.cluster(), &writer.user, &sent);
+    writer.put(&sent).conflict();
+
+    visit
+        .run(&[])
+        .exits(1)
+        .prints(&["FAIL  namespace", "FAIL  registration", "$ kubectl label"]);
+    visit.fixes("registration", "NotRegistered");
+    visit.fixes("namespace", "has not opted in");
+
+    visit.is_well();
+    eventually("the write succeeds", || writer.put(&sent).is_ok());
+}
+
+#[test]
+fn a_registration_that_falls_short_is_widened() {
+    let scene = Scene::registered(json!({"mode": "Audit"}));
+    let opted_out = json!({"metadata": {"labels": {"deconflict.dev/enabled": "false"}}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"type": "ExternalName", "externalName": "a.example"}});
+    let visit = scene
+        .visit(&scene.create(edited(&service, opted_out)))
+        .with("--subresource=status");
+
+    visit.fixes("registration", "ResourceNotCovered");
+    visit.fixes("registration", "OptedOut");
+    visit.fixes("registration", "Audit mode");
+    visit.is_well();
+
+    let namespace = scene.visit(&scene.cluster().enabled_namespace(&scene.name));
+    namespace.fixes("registration", "ResourceNotCovered");
+    namespace.fixes("registration", "ClusterScoped");
+    namespace.is_well();
+}
+
+#[test]
+fn the_other_findings_about_a_registration() {
+    let scene = Scene::new();
+    let visit = scene.visit(&scene.create(config_map(json!({}))));
+    let nothing = json!({"matchLabels": {"no": "match"}});
+    let unknown = json!([{"apiGroups": [""], "resources": ["configmaps", "nothings"]}]);
+    for (choices, status, part, fix) in [
+        (
+            json!({"namespaceSelector": nothing}),
+            "Fail",
+            "NamespaceNotSelected",
+            "kubectl edit",
+        ),
+        (
+            json!({"objectSelector": nothing}),
+            "Fail",
+            "ObjectNotSelected",
+            "kubectl edit",
+        ),
+        (
+            json!({"resources": unknown}),
+            "Fail",
+            "nothings",
+            "kubectl edit",
+        ),
+        (
+            json!({"staleWrites": {"strategy": "Reject"}}),
+            "Warn",
+            "Reject",
+            "Merge",
+        ),
+    ] {
+        scene
+            .cluster()
+            .admin
+            .apply(&scene.registration(choices))
+            .ok();
+        let finding = visit.finds("registration", status, part);
+        assert!(finding["fix"].as_str().unwrap().contains(fix), "{finding}");
+    }
+    let lease = scene.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}));
+    scene
+        .visit(&lease)
+        .finds("registration", "Fail", "NeverTouched");
+}
+
+#[test]
+fn owners_that_block_an_apply() {
+    let scene =
+        Scene::registered(json!({"namespaceSelector": {"matchLabels": {"doctor": "owners"}}}));
+    let labels = json!({"deconflict.dev/enabled": "true", "doctor": "owners"});
+    scene.cluster().namespace_with_labels(&scene.name, labels);
+    let own = scene
+        .client
+        .create(&scene.place(config_map(json!({"a": "1"}))))
+        .ok();
+    let visit = |object| scene.visit(object).with("--field-manager=client");
+    let (foreign, cleared) = (
+        scene.create(config_map(json!({"a": "1"}))),
+        scene.create(config_map(json!({"a": "1"}))),
+    );
+    scene.meanwhile(&cleared, json!({"metadata": {"managedFields": [{}]}}));
+
+    visit(&foreign).finds("owners", "Warn", "creator");
+    visit(&cleared).finds("owners", "Fail", "before-first-apply");
+    visit(&own).fixes("owners", "client (Update)");
+
+    visit(&own).finds("owners", "Pass", "client");
+    scene
+        .client
+        .apply(&manifest(&own, data(json!({"a": "2"}))))
+        .ok();
+}
+
+#[test]
+fn what_the_caller_may_not_read_is_a_warning() {
+    let scene = Scene::registered(json!({}));
+    let mut visit = scene.visit(&scene.create(config_map(json!({}))));
+    visit.caller = scene.cluster().user_in_groups("visitor", &[]);
+
+    let findings = visit.run(&["-ojson"]).exits(0).json();
+
+    let statuses = findings
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|found| &found["status"]);
+    assert_eq!(
+        statuses.filter(|status| **status == "Warn").count(),
+        7,
+        "{findings:#}"
+    );
+    let missing = scene.place(config_map(json!({})));
+    scene.visit(&missing).run(&[]).exits(2).notes("not found");
+}
+
+#[test]
+fn an_installation_is_diagnosed_from_nothing_to_broken() {
+    let cluster = ControlPlane::start();
+    cluster.enabled_namespace("team");
+    let object = named("team", "settings", config_map(json!({"a": "1"})));
+    cluster.admin.manager("old").create(&object).ok();
+    let visit = Visit::new(&cluster, "ci", &object);
+
+    let pinned = visit.run(&["--context=throwaway"]).exits(1);
+    pinned.prints(&[
+        "FAIL  server",
+        "FAIL  webhook",
+        "--kube-context=throwaway",
+        "-f - --context=throwaway",
+    ]);
+    visit.fixes("definition", "not installed");
+    cluster.install_deconflict_crd();
+    let sweeping = config_map_client("ci", taking_over_from_old());
+    cluster.admin.apply(&sweeping).ok();
+    visit.finds("permissions", "Fail", "may not get configmaps");
+    visit.fixes("owners", "old (Update)");
+    visit.finds("owners", "Pass", "client");
+
+    // The chart's account, which has no rights on ConfigMaps.
+    let manifests = std::fs::read_to_string(repository_file("deploy/manifests/deconflict.yaml"));
+    for object in from_yaml(&manifests.unwrap()) {
+        let kind = object["kind"].as_str().unwrap();
+        if kind.contains("Role") || kind == "MutatingWebhookConfiguration" {
+            cluster.admin.apply(&object).ok();
+        }
+    }
+    let account = cluster.service_account("deconflict", "deconflict");
+    let start = |url| {
+        let kubeconfig = Some(cluster.kubeconfig_for(&account));
+        Webhook::start_with(
+            &cluster,
+            WebhookOptions {
+                kubeconfig,
+                url,
+                ..Default::default()
+            },
+        )
+    };
+    let nowhere = Port::reserve();
+    let mut webhook = start(Some(nowhere.url("https")));
+    visit.fixes("permissions", "The server reports");
+    visit.finds("webhook", "Fail", "does not reach the webhook");
+    webhook.stop();
+    let mut webhook = start(None);
+    cluster.wait_for_condition(&sweeping, "Ready", "True");
+    visit.is_well();
+
+    webhook.kill();
+    let mut configuration = cluster.webhook_configuration();
+    let entry = &mut configuration["webhooks"][0];
+    entry["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(expired_certificate()).into();
+    entry["rules"][0]["resources"] = json!(["pods"]);
+    cluster.admin.put(&configuration).ok();
+    visit.finds("server", "Fail", "none is running");
+    visit.run(&[]).exits(1).prints(&[
+        "FAIL  certificate",
+        "No entry routes configmaps",
+        "ok    permissions",
+    ]);
+}
+
+fn expired_certificate() -> String {
+    let mut parameters = rcgen::CertificateParams::default();
+    parameters.not_after = rcgen::date_time_ymd(2001, 1, 1);
+    let key = rcgen::KeyPair::generate().unwrap();
+    parameters.self_signed(&key).unwrap().pem()
+}

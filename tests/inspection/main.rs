@@ -1,0 +1,22 @@
+//! The inspection endpoint, and the commands `inspect`, `doctor`, `sweep` and `rbac`, against a real
+//! kube-apiserver and etcd.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod program;
+
+mod access;
+mod doctor;
+mod endpoint;
+mod inspect;
+mod model;
+mod rbac;
+mod sweep;
+
+mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use crate::program::*;
+    pub use crate::support::*;
+}
