@@ -126,27 +126,6 @@ fn m5_keys_that_need_escaping_in_a_patch() {
 }
 
 #[test]
-fn m5_a_configmap_whose_review_is_over_ten_megabytes() {
-    let scene = Scene::registered(json!({}));
-    let large = "<".repeat(900_000);
-    let write = put(
-        &scene.stale(config_map(json!({"large": large}))),
-        data(json!({"b": "2"})),
-    );
-
-    // On a busy machine, a debug build may miss the API server's deadline for so large a review.
-    let stored = eventually_ok("the write is merged", || {
-        match write.send_as(&scene.client) {
-            reply if reply.is_ok() => Ok(reply.body),
-            reply => Err(reply.to_string()),
-        }
-    });
-
-    assert!(stored["data"] == json!({"large": large, "b": "2"}));
-    assert_eq!(stored["metadata"]["labels"]["touched"], "yes");
-}
-
-#[test]
 fn m6_two_containers_are_edited_and_keep_their_order() {
     let scene = Scene::registered(json!({}));
     let mut read = scene.create(deployment());

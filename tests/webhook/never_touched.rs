@@ -11,7 +11,10 @@ fn for_each_strategy(choices: &Value, check: impl Fn(&Scene)) {
 
 #[test]
 fn c8_a_lease() {
-    for_each_strategy(&covering("coordination.k8s.io", &["*"]), |scene| {
+    // With Leases alone it would cover nothing, and never be ready.
+    let rule =
+        json!({"apiGroups": ["", "coordination.k8s.io"], "resources": ["configmaps", "leases"]});
+    for_each_strategy(&json!({"resources": [rule]}), |scene| {
         for form in EVERY_FORM {
             let read = scene.stale(
                 json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {}}),
@@ -60,5 +63,16 @@ fn the_system_s_namespaces_and_its_own_even_if_they_opt_in() {
             let object = named(namespace, &scene.name, config_map(json!({})));
             scene.skips(&harmless_write_to(&scene.other, &object));
         }
+    });
+}
+
+#[test]
+fn a_registration_of_nothing_else_says_why_it_is_not_ready() {
+    let scene = Scene::new();
+    let registration = scene.registration(covering("coordination.k8s.io", &["leases"]));
+    scene.other.create(&registration).ok();
+
+    eventually("it reports the cause", || {
+        condition(&scene.live(&registration), "Ready")["reason"] == "NothingCovered"
     });
 }

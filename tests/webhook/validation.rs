@@ -35,11 +35,11 @@ fn a_bad_registration_is_refused_with_the_field_at_fault() {
         (json!({"ownership": {"formerManagers": ["old"]}}), "manager"),
         (
             json!({"ownership": {"manager": "new", "formerManagers": ["*"]}}),
-            "formerManagers",
+            "bare *",
         ),
         (
             json!({"ownership": {"manager": "new", "formerManagers": ["**"]}}),
-            "formerManagers",
+            "bare *",
         ),
         (
             json!({"ownership": {"manager": "new"}, "clusterScoped": true}),
