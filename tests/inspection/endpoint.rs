@@ -190,9 +190,9 @@ fn a_service_account_has_its_implied_groups() {
 #[test]
 fn a_resource_that_no_registration_names_gets_its_answer() {
     let scene = Scene::registered(json!({}));
-    let account = scene.create(json!({"apiVersion": "v1", "kind": "ServiceAccount"}));
+    let quota = scene.create(json!({"apiVersion": "v1", "kind": "ResourceQuota"}));
 
-    let answer = scene.ask(&question(&scene.client, "update", &account));
+    let answer = scene.ask(&question(&scene.client, "update", &quota));
 
     assert_eq!(answer["reason"], "ResourceNotCovered");
 }

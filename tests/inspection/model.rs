@@ -96,10 +96,18 @@ fn deployments() {
 fn compare(empty: Value, draw: Draw) {
     let seeds = std::env::var("DECONFLICT_TEST_SEEDS").map_or(12, |text| text.parse().unwrap());
     let (scene, mut tally) = (Scene::new(), Tally::default());
+    // Registering a bystander has the server keep the schema, which it would load for each question.
+    let plural = client::plural(empty["kind"].as_str().unwrap());
+    scene.register(json!({
+        "subjects": [{"kind": "User", "name": "bystander"}],
+        "resources": [{"apiGroups": ["", "apps", "example.com"], "resources": [plural]}],
+    }));
     for seed in 0..seeds {
         let mut rng = Rng::with_seed(seed);
         let object = scene.create(edited(&empty, draw(&mut rng).0));
-        if rng.u8(..4) == 0 {
+        // `before-first-apply` does not own the structs that every Deployment has, and no schema
+        // tells which they are. They are never added or removed, so they decide nothing.
+        if rng.u8(..4) == 0 && empty["kind"] != "Deployment" {
             scene.meanwhile(&object, json!({"metadata": {"managedFields": [{}]}}));
         }
         for _ in 0..WRITES_PER_OBJECT {

@@ -67,8 +67,10 @@ pub(super) fn apply(
     if !declared.is_empty() {
         let mut entry = writer.entry("Apply", manifest, &declared);
         // An apply that changes no value keeps its time.
-        if let Some(own) = own.filter(|_| changes == Changes::default()) {
-            entry["time"] = own.0["time"].clone();
+        if let Some(time) = own.and_then(|own| own.0.get("time"))
+            && changes == Changes::default()
+        {
+            entry["time"] = time.clone();
         }
         owners.push(entry);
     }

@@ -113,33 +113,34 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn changes(self, before: &Value, after: &Value) -> Changes {
-        let mut after = after.clone();
-        self.read_null_as_empty(before, &mut after);
-        let changes = Changes::between(before, &after, self.shape);
+        let (mut before, mut after) = (before.clone(), after.clone());
+        self.read_null_as_empty(&before, &mut after);
+        self.read_null_as_empty(&after, &mut before);
+        let changes = Changes::between(&before, &after, self.shape);
         Changes {
             written: changes.written.intersection(&self.every_path(&after)),
             ..changes
         }
     }
 
-    /// A map or list that becomes `null` loses its members, and is itself not counted as changed.
-    fn read_null_as_empty(self, before: &Value, after: &mut Value) {
-        if let Some(old) = self.fields(before) {
-            if after.is_null() && !old.is_empty() {
-                *after = Map::new().into();
+    /// Between `null` and a map or list, only the members count as changed.
+    fn read_null_as_empty(self, other: &Value, value: &mut Value) {
+        if let Some(fields) = self.fields(other) {
+            if value.is_null() && !fields.is_empty() {
+                *value = Map::new().into();
             }
-            for (name, value) in after.as_object_mut().into_iter().flatten() {
-                if let Some(old) = old.get(name) {
-                    self.field(name).read_null_as_empty(old, value);
+            for (name, field) in value.as_object_mut().into_iter().flatten() {
+                if let Some(other) = fields.get(name) {
+                    self.field(name).read_null_as_empty(other, field);
                 }
             }
-        } else if let Some(old) = self.items(before) {
-            if after.is_null() && !old.is_empty() {
-                *after = Value::Array(Vec::new());
+        } else if let Some(items) = self.items(other) {
+            if value.is_null() && !items.is_empty() {
+                *value = Value::Array(Vec::new());
             }
-            for (element, item) in self.items_mut(after) {
-                if let Some(old) = old.get(&element) {
-                    self.item().read_null_as_empty(old, item);
+            for (element, item) in self.items_mut(value) {
+                if let Some(other) = items.get(&element) {
+                    self.item().read_null_as_empty(other, item);
                 }
             }
         }
