@@ -47,13 +47,6 @@ fn judge(
         let message = "They matter to an apply alone. If the client applies, give --field-manager.";
         return Ok(OWNERS.skip(message));
     };
-    let set_ownership = |finding: Finding, ownership: Value| match covering {
-        Some(client) => {
-            let patch = json!({"spec": {"ownership": ownership}});
-            finding.fixed_by(case.shell.patch_registration(client.name(), &patch))
-        }
-        None => finding,
-    };
     let minimal = Ownership {
         manager: manager.to_owned(),
         ..Ownership::default()
@@ -62,8 +55,16 @@ fn judge(
         let message = format!(
             "An apply as {manager} conflicts with {blocking}. A registration with `ownership` ends that."
         );
-        let finding = OWNERS.found(Status::Fail, message);
-        return Ok(set_ownership(finding, json!({"manager": manager})));
+        let patch = json!({"spec": {"ownership": {"manager": manager}}});
+        // A manager that is already registered may be in use, so no command replaces it.
+        let fix = covering.map(|client| match ownership {
+            Some(_) => case.shell.edit_registration(client.name()),
+            None => case.shell.patch_registration(client.name(), &patch),
+        });
+        return Ok(Finding {
+            fix,
+            ..OWNERS.found(Status::Fail, message)
+        });
     }
 
     let is_other = |entry: &Entry<'_>| {

@@ -4,10 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::Client;
 use serde_json::{Value, json};
 
-use super::{
-    Case, Check, Finding, Status,
-    shell::{self, quote},
-};
+use super::{Case, Check, Finding, Status, shell::quote};
 use crate::{
     cluster::api,
     decision::{Reason, Setting, Write, cover},
@@ -117,7 +114,7 @@ fn covered(case: &Case<'_>, client: &RegisteredClient) -> Vec<Finding> {
     {
         findings.push(REGISTRATION.fail(
             format!("{name} is not Ready: {}", ready.message),
-            edit(case, name),
+            case.shell.edit_registration(name),
         ));
     }
     if findings.is_empty() {
@@ -145,14 +142,11 @@ fn remedy(case: &Case<'_>, reason: Reason, nearest: Option<&RegisteredClient>) -
             "label {} {ENABLED_LABEL}-",
             case.object_arguments()
         ))),
-        Reason::NamespaceNotSelected | Reason::ObjectNotSelected => Some(edit(case, name?)),
+        Reason::NamespaceNotSelected | Reason::ObjectNotSelected => {
+            Some(case.shell.edit_registration(name?))
+        }
         _ => None,
     }
-}
-
-fn edit(case: &Case<'_>, name: &str) -> String {
-    case.shell
-        .kubectl(format_args!("edit {}", shell::registration(name)))
 }
 
 fn register(case: &Case<'_>, rule: &Value) -> String {

@@ -28,6 +28,10 @@ impl Shell {
         )
     }
 
+    pub(super) fn edit_registration(&self, name: &str) -> String {
+        self.kubectl(format_args!("edit {}", registration(name)))
+    }
+
     /// A JSON Patch if `patch` is a list, else a merge patch.
     pub(super) fn patch_registration(&self, name: &str, patch: &Value) -> String {
         let kind = if patch.is_array() { "json" } else { "merge" };

@@ -202,6 +202,9 @@ fn owners_that_block_an_apply() {
     visit(&own).fixes("owners", "client (Update)");
 
     visit(&own).finds("owners", "Pass", "client");
+    let as_another = scene.visit(&foreign).with("--field-manager=creator");
+    let finding = as_another.finds("owners", "Fail", "creator (Update)");
+    assert!(finding["fix"].as_str().unwrap().starts_with("kubectl edit"));
     scene
         .client
         .apply(&manifest(&own, data(json!({"a": "2"}))))
