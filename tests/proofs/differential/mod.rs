@@ -27,7 +27,7 @@ struct Tally {
     outcomes: BTreeMap<Outcome, u64>,
     merged_verbs: BTreeMap<&'static str, u64>,
     merged_subresources: BTreeMap<&'static str, u64>,
-    objections: Vec<(Rule, String)>,
+    objections: Vec<(u64, Rule)>,
 }
 
 fn run(kind: &Kind, stale_writes: Value, seeds: Range<u64>) -> Tally {
@@ -53,12 +53,12 @@ fn run(kind: &Kind, stale_writes: Value, seeds: Range<u64>) -> Tally {
             }
             Err(objection) => {
                 let (rule, story) = (objection.rule, round.story.join("\n  "));
-                let report = format!(
-                    "{}\n  {story}\n  broke {rule:?}: {}",
+                println!(
+                    "{}\n  {story}\n  broke {rule:?}: {}\n",
                     replay(seed),
                     objection.detail
                 );
-                tally.objections.push((rule, report));
+                tally.objections.push((seed, rule));
             }
         }
     }
@@ -79,17 +79,10 @@ fn merges_equal_retries(kind: Kind, same_value: &str) {
         kind.skeleton["kind"], tally.outcomes, tally.merged_verbs, tally.merged_subresources
     );
     println!("{summary}");
-    let mut reports: Vec<_> = tally
-        .objections
-        .iter()
-        .map(|(_, report)| report.as_str())
-        .collect();
-    reports.sort_by_key(|report| report.lines().count());
     assert!(
-        reports.is_empty(),
-        "{} rounds failed, shortest first:\n\n{}",
-        reports.len(),
-        reports[..reports.len().min(20)].join("\n\n")
+        tally.objections.is_empty(),
+        "(seed, broken rule): {:?}",
+        tally.objections
     );
 
     // Fewer rounds are a replay, which need not be representative.
@@ -176,7 +169,7 @@ fn the_checker_objects_to_overwrite() {
         0..QUICK_ROUNDS,
     );
 
-    let broken: BTreeSet<_> = tally.objections.iter().map(|(rule, _)| *rule).collect();
+    let broken: BTreeSet<_> = tally.objections.iter().map(|(_, rule)| *rule).collect();
     for rule in [
         Rule::NothingOverwritten,
         Rule::NoChangeCountedTwice,
