@@ -145,6 +145,10 @@ impl<'a> Round<'a> {
         if !reply.is_ok() {
             return Ok(Outcome::Moot);
         }
+        // To an apply, another order of a list with no list type is another value.
+        if compare::content(&self.subject.stored) != compare::content(&twin.stored) {
+            return Ok(Outcome::Merged);
+        }
         for write in self.later_applies() {
             self.story.push(format!("later, {write}"));
             let [merged, retried] = [&mut self.subject, &mut twin]
