@@ -7,8 +7,9 @@ use serde_json::json;
 use crate::{
     chart,
     common::{ROUNDS, Samples, print_row, seconds},
+    service::Service,
     single::registered_scene,
-    support::{Scene, config_map},
+    support::{ControlPlaneOptions, Scene, Stack, Webhook, WebhookOptions, config_map, named},
     writer::{Writer, connect},
 };
 
@@ -34,7 +35,49 @@ pub fn one_replica() {
     chart::save(&points);
 }
 
-pub fn two_replicas() {}
+/// Through the Service, as in a cluster. Each replica paces only the reviews that it sees.
+pub fn two_replicas() {
+    let service = Service::start();
+    let cluster = ControlPlaneOptions {
+        flags: vec![service.api_server_flag()],
+        ..Default::default()
+    };
+    let in_cluster = || WebhookOptions {
+        in_cluster: true,
+        ..Default::default()
+    };
+    let scene = Scene::on(Stack::start_with(cluster, in_cluster()));
+    let second = Webhook::start_with(scene.cluster(), in_cluster());
+    let replicas = [scene.webhook(), &second].map(|replica| replica.port.address());
+    service.route_to(replicas);
+    // In a cluster the chart creates these.
+    let admin = &scene.cluster().admin;
+    let spec = json!({"type": "ExternalName", "externalName": "deconflict.deconflict.svc"});
+    admin
+        .create(&named(
+            "deconflict",
+            "deconflict",
+            json!({"apiVersion": "v1", "kind": "Service", "spec": spec}),
+        ))
+        .ok();
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": "deconflict"},
+    });
+    admin.create(&configuration).ok();
+    scene.register(json!({}));
+
+    for (count, note) in [
+        (1, ", through a Service to one replica"),
+        (2, ", through a Service to two replicas"),
+    ] {
+        // Cuts the open connections, so that the API server spreads new ones.
+        service.route_to([]);
+        service.route_to(replicas.into_iter().take(count));
+        run(&scene, 16, true);
+        compare(&scene, 16, note);
+    }
+}
 
 /// Returns the writes a second, with deconflict and with retries.
 fn compare(scene: &Scene, writers: usize, note: &str) -> [f64; 2] {

@@ -13,6 +13,8 @@ mod contention;
 mod decision;
 mod finalizers;
 mod memory;
+#[path = "../../tests/production/rig/service.rs"]
+mod service;
 mod single;
 mod writer;
 
