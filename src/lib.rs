@@ -11,6 +11,7 @@ pub mod fuzzing;
 #[cfg(all(test, not(fuzzing)))]
 mod fuzzing;
 mod inspection;
+mod json;
 mod manifest;
 mod merge;
 mod ownership;

@@ -9,6 +9,7 @@ use json_patch::{
 use serde_json::Value;
 
 use super::{Reason, report::Refusal};
+use crate::json::{paired, same};
 
 const OWNERS: &str = "/metadata/managedFields";
 
@@ -37,7 +38,8 @@ pub(super) fn checked(request: &Value, result: &Value) -> Result<Patch, Refusal>
     };
     let patch = Patch(edits(request, result).into_iter().map(operation).collect());
     let mut patched = request.clone();
-    let reproduces = json_patch::patch_unsafe(&mut patched, &patch).is_ok() && patched == *result;
+    let reproduces = json_patch::patch_unsafe(&mut patched, &patch).is_ok()
+        && same(Some(&patched), Some(result));
     reproduces
         .then_some(patch)
         .ok_or(Reason::PatchFailed.into())
@@ -56,23 +58,22 @@ fn diff<'a>(from: Option<&Value>, to: &'a Value, path: &mut PointerBuf, edits: &
         .is_some_and(|rest| rest.starts_with('/'));
     match (from, to) {
         (Some(Value::Object(from)), Value::Object(to)) if !is_owner_entry => {
-            for (name, value) in to {
-                let old = from.get(name);
-                if old != Some(value) {
+            for (name, value, old) in paired(to, from) {
+                if !same(old, Some(value)) {
                     path.push_back(name);
                     diff(old, value, path, edits);
                     path.pop_back();
                 }
             }
-            let removed = from.keys().filter(|name| !to.contains_key(*name));
-            edits.extend(removed.map(|name| Edit {
+            let removed = paired(from, to).filter(|(.., kept)| kept.is_none());
+            edits.extend(removed.map(|(name, ..)| Edit {
                 path: path.with_trailing_token(name),
                 value: None,
             }));
         }
         (Some(Value::Array(from)), Value::Array(to)) if from.len() == to.len() => {
             for (index, (old, value)) in from.iter().zip(to).enumerate() {
-                if old != value {
+                if !same(Some(old), Some(value)) {
                     path.push_back(index);
                     diff(Some(old), value, path, edits);
                     path.pop_back();

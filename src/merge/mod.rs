@@ -39,8 +39,8 @@ pub(crate) enum ClashKind {
     SameChange,
 }
 
-/// Merges the changes from base to request into the live object, whose version and
-/// `managedFields` the result carries. `declared` is what the request declares, if it is an apply.
+/// Merges the changes from base to request into the live object. The result has the live version
+/// and no `managedFields`. `declared` is what the request declares, if it is an apply.
 pub(crate) fn merge(
     sides: Sides<&Value>,
     shape: Shape<'_>,

@@ -3,7 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::{Element, FieldSet};
-use crate::schema::{ObjectLayout, Shape};
+use crate::{
+    json::{paired, same},
+    schema::{ObjectLayout, Shape},
+};
 
 /// Fixed fields and the order of list items are not counted: nobody owns them.
 #[derive(Debug, Default, PartialEq)]
@@ -51,18 +54,16 @@ impl Changes {
             return None;
         }
         let mut changes = Self::default();
-        for (name, value) in after.iter().filter(|(name, _)| !shape.is_fixed(name)) {
-            let old = before.get(name);
-            if old != Some(value) {
+        for (name, value, old) in paired(after, before) {
+            if !shape.is_fixed(name) && !same(old, Some(value)) {
                 changes.add(
                     Element::field(name),
                     Self::of_value(old, value, shape.field(name)),
                 );
             }
         }
-        for name in before
-            .keys()
-            .filter(|name| !after.contains_key(*name) && !shape.is_fixed(name))
+        for (name, ..) in
+            paired(before, after).filter(|(name, _, kept)| kept.is_none() && !shape.is_fixed(name))
         {
             changes.removed.add(Element::field(name), FieldSet::leaf());
         }
@@ -74,7 +75,7 @@ impl Changes {
         let mut changes = Self::default();
         for (element, item) in Element::of_items(Some(after), shape.list_layout())? {
             let old = before.swap_remove(&element);
-            if old != Some(item) {
+            if !same(old, Some(item)) {
                 changes.add(element, Self::of_value(old, item, shape.item()));
             }
         }
@@ -93,7 +94,7 @@ impl Changes {
 /// Whether two copies agree in everything that a client can change.
 pub(crate) fn same_content(a: &Value, b: &Value, shape: Shape<'_>) -> bool {
     let (Some(a), Some(b), true) = (a.as_object(), b.as_object(), shape.is_envelope()) else {
-        return a == b;
+        return same(Some(a), Some(b));
     };
     let agrees = |(name, value): (&String, &Value)| {
         shape.is_fixed(name)

@@ -13,7 +13,7 @@ pub(crate) use element::{Element, Items};
 pub(crate) use entry::{Entry, entries, set_entries};
 pub(crate) use field_set::{FieldSet, FieldsError};
 pub(crate) use rebase::{carry_owners, same_owners};
-pub(crate) use takeover::{BEFORE_FIRST_APPLY, Handover, take_over};
+pub(crate) use takeover::{BEFORE_FIRST_APPLY, take_over};
 
 #[cfg(test)]
 mod tests;

@@ -42,23 +42,28 @@ fn updated(
     gain: Option<(Entry<'_>, FieldSet)>,
     changes: &Changes,
 ) -> Result<Option<Value>, FieldsError> {
-    let untouched = gain.is_none()
-        && entry.fields_within(&changes.written)?.is_empty()
+    let (source, gained) = gain.unwrap_or((entry, FieldSet::default()));
+    let keeps_its_fields = entry.fields_within(&changes.written)? == gained
         && entry.fields_within(&changes.removed)?.is_empty();
-    if untouched {
-        return Ok(Some(entry.0.clone()));
-    }
-    let mut fields = entry.fields()?;
-    fields.take(&changes.written);
-    fields.take(&changes.removed);
-    let mut latest = entry;
-    if let Some((source, gained)) = gain {
+    let mut result = if keeps_its_fields {
+        entry.0.clone()
+    } else {
+        let mut fields = entry.fields()?;
+        fields.take(&changes.written);
+        fields.take(&changes.removed);
         fields.extend(gained);
-        if source.time() > entry.time() {
-            latest = source;
+        if fields.is_empty() {
+            return Ok(None);
         }
+        entry.with_fields(&fields)
+    };
+    if let Some(members) = result
+        .as_object_mut()
+        .filter(|_| source.time() > entry.time())
+    {
+        members.insert("time".to_owned(), source.time().into());
     }
-    Ok((!fields.is_empty()).then(|| latest.with_fields(&fields)))
+    Ok(Some(result))
 }
 
 /// Whether the same owners hold the same paths in both objects, whatever the times and order.
