@@ -64,9 +64,10 @@ fn reviewer(mut spec: Value) -> Reviewer {
 
 #[test]
 fn the_seeds_and_findings_pass() {
-    let targets: [(&str, fn(&[u8])); 3] =
-        [("fields_v1", fields_v1), ("path", path), ("review", review)];
-    for (name, check) in targets {
+    for (name, check) in ["fields_v1", "path", "review"]
+        .into_iter()
+        .zip([fields_v1, path, review])
+    {
         let seeds =
             std::fs::read_dir(format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
         let replayed = seeds

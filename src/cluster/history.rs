@@ -50,6 +50,10 @@ pub(crate) async fn read_version(
     version: u64,
 ) -> Result<Option<Value>, Error> {
     let found = match read_at(client, object, version).await {
+        // The live version of a quiet object is older than every revision that is left.
+        Err(error) if is_compacted(&error) && version == object.live_version => {
+            find(client, object, object.collection()).await?
+        }
         Err(error) if is_compacted(&error) => walk_back(client, object, version).await?,
         other => other?,
     };
@@ -86,10 +90,11 @@ async fn read_at(
     let list = object
         .collection()
         .query("resourceVersion", &revision.to_string());
-    let page: Page = list
-        .query("resourceVersionMatch", "Exact")
-        .get(client)
-        .await?;
+    find(client, object, list.query("resourceVersionMatch", "Exact")).await
+}
+
+async fn find(client: &Client, object: ObjectRef<'_>, list: Call) -> Result<Option<Value>, Error> {
+    let page: Page = list.get(client).await?;
     let mut found = page
         .items
         .into_iter()

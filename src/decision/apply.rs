@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Write;
 use crate::{
     merge::Sides,
-    ownership::{Changes, Entry, FieldSet, FieldsError, entries},
+    ownership::{Changes, Element, Entry, FieldSet, FieldsError, entries},
     schema::Shape,
 };
 
@@ -18,6 +18,23 @@ pub(super) struct Declarations {
     pub server_side: bool,
 }
 
+impl Declarations {
+    fn new(mut fields: FieldSet, server_side: bool, object: &Value) -> Self {
+        // The API server folds a Secret's `stringData` into its `data`.
+        let is_secret = object["apiVersion"] == "v1" && object["kind"] == "Secret";
+        if let Some(keys) = fields
+            .child(&Element::field("stringData"))
+            .filter(|_| is_secret)
+        {
+            fields.add(Element::field("data"), keys.clone());
+        }
+        Self {
+            fields,
+            server_side,
+        }
+    }
+}
+
 pub(super) fn declarations(
     write: &Write,
     sides: Sides<&Value>,
@@ -26,16 +43,11 @@ pub(super) fn declarations(
     if is_proven(write, sides, shape)? {
         let mut fields = applied_fields(write, sides.request)?;
         fields.extend(applied_fields(write, sides.base)?);
-        return Ok(Some(Declarations {
-            fields,
-            server_side: true,
-        }));
+        return Ok(Some(Declarations::new(fields, true, sides.live)));
     }
     Ok(
-        last_applied_fields(sides, shape).map(|fields| Declarations {
-            fields,
-            server_side: false,
-        }),
+        last_applied_fields(sides, shape)
+            .map(|fields| Declarations::new(fields, false, sides.live)),
     )
 }
 

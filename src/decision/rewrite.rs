@@ -5,7 +5,11 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::{
-    Reason, Write, apply, guard, owners, preserve, report::Refusal, scale, version_of, write::Age,
+    Reason, Write, apply, guard, owners,
+    preserve::{self, Emptied},
+    report::Refusal,
+    scale, version_of,
+    write::Age,
 };
 use crate::{
     merge::{Sides, Trail, merge},
@@ -131,7 +135,8 @@ impl<'a> Update<'a> {
         let declared = apply::declarations(self.write, sent, self.shape)?;
 
         // With their live values on every side, preserved paths neither change nor conflict.
-        let kept = |copy| preserve::restore(&self.preserved, copy, self.live, self.shape);
+        let kept =
+            |copy| preserve::restore(&self.preserved, copy, self.live, self.shape, Emptied::Stays);
         let (kept_base, kept_request) = (kept(base), kept(sent.request));
         let sides = Sides {
             base: &*kept_base,
@@ -174,9 +179,13 @@ impl<'a> Update<'a> {
     /// The request with the live values and owners at its preserved paths, if that differs.
     fn preserve(&self) -> Result<Option<Value>, Refusal> {
         let request = &self.write.object;
-        let Cow::Owned(mut result) =
-            preserve::restore(&self.preserved, request, self.live, self.shape)
-        else {
+        let Cow::Owned(mut result) = preserve::restore(
+            &self.preserved,
+            request,
+            self.live,
+            self.shape,
+            Emptied::Goes,
+        ) else {
             return Ok(None);
         };
         let sides = Sides {

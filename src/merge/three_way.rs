@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{Clash, ClashKind, Sides, Trail, declared::Declared, order};
 use crate::{
+    json::same,
     ownership::{Element, Items},
     policy::SameValue,
     schema::{ObjectLayout, Shape},
@@ -59,13 +60,13 @@ impl Merger {
         } = sides;
         // The envelope is never taken whole, since its fixed fields must come from the live side.
         if !place.shape.is_envelope() {
-            if live == base {
+            if same(live, base) {
                 return request.cloned();
             }
-            let settled = if request == live {
-                self.accepts_same_change(&place)
+            let settled = if same(request, live) {
+                self.accepts_same_change(&place) || place.shape.is_finalizers()
             } else {
-                request == base && !place.declared.any()
+                !place.declared.any() && same(request, base)
             };
             if settled {
                 return live.cloned();
@@ -99,7 +100,8 @@ impl Merger {
         for name in names(sides) {
             let values = sides.map(|fields| fields?.get(name));
             let value = if place.shape.is_fixed(name) {
-                values.live.cloned()
+                // Owners are worked out from the merged object.
+                values.live.filter(|_| name != "managedFields").cloned()
             } else {
                 let inner = Place {
                     shape: place.shape.field(name),
@@ -121,8 +123,11 @@ impl Merger {
             request,
             live,
         } = sides;
+        let is_apply = place.declared.any();
+        // Finalizers are no counters, so both sides may make the same change to them.
+        let may_agree = place.shape.is_finalizers() && (is_apply || !order::may_have_missed(sides));
         if order::differs(request, base) && order::differs(live, base) {
-            let excused = self.accepts_same_change(place) || place.declared.any();
+            let excused = self.accepts_same_change(place) || is_apply || may_agree;
             if order::differs(request, live) || !excused {
                 self.clash(ClashKind::Reordered, place);
             }
@@ -133,7 +138,7 @@ impl Merger {
         let mut merged = Vec::with_capacity(live.len());
         for element in order::weave(sides).into_iter().chain(removed_by_both) {
             let values = sides.map(|items| items.get(element).copied());
-            if place.shape.is_finalizers() && values.request == values.live {
+            if may_agree && values.request == values.live {
                 merged.extend(values.live.cloned());
                 continue;
             }
@@ -153,9 +158,7 @@ impl Merger {
     /// An equal value on both sides may be two increments of one counter, or two claims of one
     /// item. It is harmless if the client says so, or did not write it.
     fn accepts_same_change(&self, place: &Place<'_>) -> bool {
-        self.same_value == SameValue::Accept
-            || matches!(place.declared, Declared::Nothing)
-            || place.shape.is_finalizers()
+        self.same_value == SameValue::Accept || matches!(place.declared, Declared::Nothing)
     }
 
     fn clash(&mut self, kind: ClashKind, place: &Place<'_>) {

@@ -109,3 +109,22 @@ fn a_manager_named_by_its_user_agent_owns_what_it_merged() {
         ["other/Update"]
     );
 }
+
+#[test]
+fn c4_holds_for_a_secret_that_is_declared_as_string_data() {
+    let scene = Scene::registered(json!({}));
+    let declared = json!({"stringData": {"password": "old"}});
+    let secret = scene.place(json!({"apiVersion": "v1", "kind": "Secret"}));
+    let read = scene
+        .client
+        .apply(&manifest(&secret, declared.clone()))
+        .ok();
+    scene.meanwhile(&read, json!({"stringData": {"password": "hotfix"}}));
+
+    let write = forced_apply(&read, edited(&declared, labels(json!({"new": "label"}))));
+
+    write
+        .send_as(&scene.client)
+        .conflict()
+        .warns(&["DeclaredChanged", "/data/password"]);
+}

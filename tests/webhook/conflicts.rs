@@ -225,3 +225,16 @@ fn a_version_that_never_existed_keeps_its_409() {
         assert_eq!(scene.live(&read), read);
     }
 }
+
+#[test]
+fn a_json_patch_whose_index_has_shifted_removes_no_other_finalizer() {
+    let scene = Scene::registered(json!({}));
+    let held = finalizers(&["example.com/a", "example.com/f", "example.com/g"]);
+    let read = scene.create(edited(&config_map(json!({})), held));
+    scene.meanwhile(&read, finalizers(&["example.com/f", "example.com/g"]));
+
+    for index in [0, 1] {
+        let remove = json!({"op": "remove", "path": format!("/metadata/finalizers/{index}")});
+        scene.conflicts(&json_patch(&read, remove), &["/metadata/finalizers"]);
+    }
+}

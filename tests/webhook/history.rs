@@ -74,3 +74,19 @@ fn writes_keep_their_409_while_the_webhook_is_down_and_merge_after_restarts() {
         "yes"
     );
 }
+
+#[test]
+fn preserve_holds_on_the_scale_of_an_object_that_is_older_than_the_compaction() {
+    let scene = Scene::on(Stack::start());
+    scene.register(json!({"preserve": ["/spec/replicas"]}));
+    let quiet = scene.create(deployment());
+    scene.cluster().compact_away(&quiet);
+
+    scene
+        .client
+        .scale()
+        .merge_patch(&quiet, &spec(json!({"replicas": 5})))
+        .ok();
+
+    assert_eq!(scene.live(&quiet)["spec"]["replicas"], 1);
+}

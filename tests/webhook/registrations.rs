@@ -112,3 +112,22 @@ fn kubectl_lists_a_registration_with_its_readiness() {
     );
     assert!(row.contains("True") && row.contains("Enforce"), "{table}");
 }
+
+#[test]
+fn registrations_too_long_for_one_expression_are_spread_over_several() {
+    let scene = Scene::on(Stack::start());
+    let crowds = [0, 1, 2, 3].map(|crowd| {
+        let user = |n| json!({"kind": "User", "name": format!("{crowd}-{n:054}")});
+        let subjects: Vec<_> = (0..256).map(user).collect();
+        let mut crowded = scene.registration(json!({"subjects": subjects}));
+        crowded["metadata"]["name"] = format!("crowd-{crowd}").into();
+        scene.cluster().admin.create(&crowded).ok()
+    });
+
+    scene.register(json!({"preserve": ["/data/kept"]}));
+
+    for crowd in &crowds {
+        scene.cluster().wait_for_condition(crowd, "Ready", "True");
+    }
+    scene.merges(&scene.harmless_write());
+}

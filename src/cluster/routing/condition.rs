@@ -97,20 +97,33 @@ impl Clauses {
     }
 
     pub(super) fn expression(&self) -> String {
-        let clauses = self
-            .0
-            .iter()
-            .map(|(test, subjects)| format!("{} && {test}", subjects.expression()));
-        let work = cel::any(clauses);
         if self.0.len() == 1 {
-            return work;
+            self.any()
+        } else {
+            self.guarded()
         }
-        // One lookup then lets an unregistered client through, however many clauses there are.
+    }
+
+    /// The most that these clauses add to an expression which they share with others.
+    pub(super) fn length(&self) -> usize {
+        self.guarded().len()
+    }
+
+    fn any(&self) -> String {
+        cel::any(
+            self.0
+                .iter()
+                .map(|(test, subjects)| format!("{} && {test}", subjects.expression())),
+        )
+    }
+
+    /// One lookup lets an unregistered client through, however many clauses there are.
+    fn guarded(&self) -> String {
         let mut everyone = Subjects::default();
         self.0
             .values()
             .for_each(|subjects| everyone.extend(subjects.clone()));
-        format!("{} && {work}", everyone.expression())
+        format!("{} && {}", everyone.expression(), self.any())
     }
 }
 

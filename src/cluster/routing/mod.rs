@@ -123,7 +123,7 @@ impl Batch {
             }
         }
         batch.clauses = Clauses::of(spec, &endpoints);
-        batch.length = batch.clauses.expression().len();
+        batch.length = batch.clauses.length();
         batch
     }
 

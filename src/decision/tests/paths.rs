@@ -70,3 +70,44 @@ fn preserving_the_metadata_does_not_make_a_stale_write_fresh() {
         );
     }
 }
+
+#[test]
+fn preserve_moves_no_value_between_the_items_of_a_list_without_keys() {
+    let rules = |rules: &[(&str, u8)]| json!({"plain": rules.iter().map(|(host, to)| json!({"host": host, "to": to})).collect::<Vec<_>>()});
+    let live = rules(&[("a", 1), ("b", 2)]);
+    let stored = |request| {
+        story(
+            json!({"preserve": ["/spec/plain/*/host"]}),
+            [live.clone(), request, live.clone()],
+        )
+        .unwrap()
+    };
+    for untouched in [
+        rules(&[("b", 2)]),
+        rules(&[("b", 2), ("a", 1)]),
+        rules(&[("c", 3), ("a", 1), ("b", 2)]),
+    ] {
+        assert_eq!(stored(untouched.clone()), untouched);
+    }
+    assert_eq!(
+        stored(rules(&[("b", 2), ("x", 3)])),
+        rules(&[("b", 2), ("a", 3)])
+    );
+    assert_eq!(
+        stored(rules(&[("x", 1), ("y", 3)])),
+        rules(&[("a", 1), ("b", 3)])
+    );
+}
+
+#[test]
+fn preserve_does_not_hide_that_a_struct_was_removed() {
+    let sides = [
+        json!({"struct": {"a": "0"}}),
+        json!({"struct": {"a": "0", "b": "1"}}),
+        json!({}),
+    ];
+    assert_eq!(
+        story(json!({"preserve": ["/spec/struct/a"]}), sides),
+        conflict(Reason::BothChanged, "/spec/struct")
+    );
+}
