@@ -7,13 +7,14 @@ use serde_json::json;
 use crate::{
     chart,
     common::{ROUNDS, Samples, print_row, seconds},
-    service::Service,
     single::registered_scene,
-    support::{ControlPlaneOptions, Scene, Stack, Webhook, WebhookOptions, config_map, named},
+    support::{
+        ControlPlaneOptions, Scene, Service, Stack, Webhook, WebhookOptions, config_map, named,
+    },
     writer::{Writer, connect},
 };
 
-const WRITES_A_ROUND: usize = 960;
+const WRITES_A_ROUND: usize = 512;
 const BACKOFF: Duration = Duration::from_millis(10);
 
 pub struct Run {
@@ -25,13 +26,7 @@ pub struct Run {
 
 pub fn one_replica() {
     let scene = registered_scene();
-    let writers = std::env::var("WRITERS").map_or(vec![1, 4, 16, 64], |w| {
-        w.split(',').map(|w| w.parse().unwrap()).collect()
-    });
-    let points: Vec<_> = writers
-        .into_iter()
-        .map(|writers| (writers, compare(&scene, writers, "")))
-        .collect();
+    let points = [1, 4, 16, 64].map(|writers| (writers, compare(&scene, writers, "")));
     chart::save(&points);
 }
 

@@ -13,8 +13,7 @@ mod contention;
 mod decision;
 mod finalizers;
 mod memory;
-#[path = "../../tests/production/rig/service.rs"]
-mod service;
+
 mod single;
 mod writer;
 

@@ -11,8 +11,8 @@ use crate::{
 };
 
 const OBJECTS: usize = 10_000;
-/// Enough to fill the cache of bases several times.
-const CONTENDED_RUNS: usize = 15;
+/// Enough to fill the cache of bases.
+const CONTENDED_RUNS: usize = 12;
 
 pub fn run() {
     let scene = registered_scene();

@@ -5,7 +5,7 @@ use std::time::Instant;
 use deconflict::{Reason, RegisteredClient, Reviewer};
 use serde_json::{Value, json};
 
-pub const ROUNDS: usize = 7;
+pub const ROUNDS: usize = 5;
 
 /// One figure from each round.
 #[derive(Clone, Default)]

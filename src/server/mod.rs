@@ -8,7 +8,7 @@ mod intake;
 mod listener;
 mod metrics;
 mod pacing;
-mod patience;
+
 mod review;
 mod run;
 
@@ -18,7 +18,7 @@ use axum::{Router, routing::post};
 use moka::{policy::EvictionPolicy, sync::Cache};
 
 pub(crate) use self::run::{Options, WebhookUrl, run};
-use self::{flips::Flips, intake::Intake, metrics::Metrics, pacing::Pacer, patience::Patience};
+use self::{flips::Flips, intake::Intake, metrics::Metrics, pacing::Pacer};
 use crate::{
     cluster::{View, bases::Bases, routing::REVIEW_PATH},
     tls::Identity,
@@ -37,7 +37,7 @@ struct App {
     requires_client_certificate: bool,
     intake: Intake,
     pacer: Pacer,
-    patience: Patience,
+
     flips: Flips,
     metrics: Metrics,
 }

@@ -2,10 +2,18 @@
 //!
 //! Of all the writes rebased onto one live version, only one can be stored. The API server repeats
 //! each of the others from the start, webhook included, so answering them all at once makes them
-//! race again and again. The first review of a version is answered at once; its rivals take turns.
+//! race again and again. A write is therefore answered at once until it is known to have a rival:
+//!
+//! - another write was already rebased onto the same version, or
+//! - it comes back, having lost to a fresh write, which no webhook sees.
+//!
+//! It then waits for a pause in the answers, and after that races until it wins.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -15,17 +23,38 @@ use tokio::{
     time::{Instant, sleep_until, timeout_at},
 };
 
-/// About the time in which the API server stores a write and comes back with the next.
-const GAP: Duration = Duration::from_millis(4);
+use super::recent;
+
+/// Long enough for the write that was answered last to be stored, and for its client to go on.
+const PAUSE: Duration = Duration::from_millis(20);
+/// After half a minute the API server answers 504, which leaves the client unsure whether its
+/// write was stored. A 409 is certain.
+const PATIENCE: Duration = Duration::from_secs(15);
 /// Each held write keeps a seat in the API server's priority level.
 const MAX_WAITING: usize = 96;
-const MAX_OBJECTS: u64 = 4096;
+const MAX_TRACKED: u64 = 4096;
+/// Longer than the API server takes between two reviews of one write.
 const FORGET_AFTER: Duration = Duration::from_secs(5);
 
 pub(super) struct Pacer {
-    /// By uid.
-    objects: Cache<String, Arc<Turnstile>>,
+    /// By the object's uid.
+    turnstiles: Cache<String, Arc<Turnstile>>,
+    races: Cache<u64, Arc<Race>>,
     waiting: Semaphore,
+}
+
+/// One review of a write that was rebased.
+pub(super) struct Attempt {
+    turnstile: Arc<Turnstile>,
+    race: Arc<Race>,
+    is_repeat: bool,
+    live_version: u64,
+}
+
+/// What all the reviews of one write share.
+struct Race {
+    started: Instant,
+    has_waited: AtomicBool,
 }
 
 struct Turnstile {
@@ -42,17 +71,39 @@ struct LastAnswer {
 
 impl Pacer {
     pub(super) fn new() -> Self {
-        let objects = super::recent(MAX_OBJECTS, FORGET_AFTER);
         Self {
-            objects,
+            turnstiles: recent(MAX_TRACKED, FORGET_AFTER),
+            races: recent(MAX_TRACKED, FORGET_AFTER),
             waiting: Semaphore::new(MAX_WAITING),
         }
     }
 
-    /// Waits for the turn of a write that was rebased onto `version`, but not past `deadline`.
-    /// Returns whether it had a rival.
-    pub(super) async fn wait(&self, uid: &str, version: u64, deadline: Instant) -> bool {
-        let turnstile = self.objects.get_with_by_ref(uid, || {
+    /// `write` is the same in each review of one write, where that can be told. `None` if it has
+    /// been losing for too long, and should get its 409.
+    pub(super) fn attempt(
+        &self,
+        uid: &str,
+        live_version: u64,
+        write: Option<u64>,
+    ) -> Option<Attempt> {
+        let start = || {
+            Arc::new(Race {
+                started: Instant::now(),
+                has_waited: false.into(),
+            })
+        };
+        let (race, is_repeat) = match write {
+            Some(write) => {
+                let entry = self.races.entry(write).or_insert_with(start);
+                if entry.value().started.elapsed() > PATIENCE {
+                    self.races.invalidate(&write);
+                    return None;
+                }
+                (entry.value().clone(), !entry.is_fresh())
+            }
+            None => (start(), false),
+        };
+        let turnstile = self.turnstiles.get_with_by_ref(uid, || {
             let last = Mutex::new(LastAnswer {
                 version: 0,
                 at: Instant::now(),
@@ -62,8 +113,25 @@ impl Pacer {
                 queue: tokio::sync::Mutex::default(),
             })
         });
+        Some(Attempt {
+            turnstile,
+            race,
+            is_repeat,
+            live_version,
+        })
+    }
+
+    /// Waits for the attempt's turn, but not past `deadline`. Returns whether it was held.
+    pub(super) async fn wait(&self, attempt: Attempt, deadline: Instant) -> bool {
+        let Attempt {
+            turnstile,
+            race,
+            is_repeat,
+            live_version,
+        } = attempt;
+        let may_race = !is_repeat || race.has_waited.load(Ordering::Relaxed);
         if turnstile
-            .pass_if(|last| version > last.version, version)
+            .pass_if(|last| may_race && live_version > last.version, live_version)
             .is_ok()
         {
             return false;
@@ -71,11 +139,13 @@ impl Pacer {
         let Ok(_seat) = self.waiting.try_acquire() else {
             return false;
         };
+        race.has_waited.store(true, Ordering::Relaxed);
         let turn = async {
             let _first_in_line = turnstile.queue.lock().await;
-            while let Err(last_answer) = turnstile.pass_if(|last| last.at.elapsed() >= GAP, version)
+            while let Err(last_answer) =
+                turnstile.pass_if(|last| last.at.elapsed() >= PAUSE, live_version)
             {
-                sleep_until(last_answer + GAP).await;
+                sleep_until(last_answer + PAUSE).await;
             }
         };
         let _ = timeout_at(deadline, turn).await;
@@ -99,5 +169,56 @@ impl Turnstile {
             at: Instant::now(),
         };
         Ok(())
+    }
+}
+
+/// The clock is tokio's paused one, so these take no time and cannot be flaky.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pauses for which a review is held.
+    async fn held(pacer: &Pacer, object: &str, version: u64, write: u64) -> u32 {
+        let started = Instant::now();
+        pacer
+            .wait(
+                pacer.attempt(object, version, Some(write)).unwrap(),
+                started + PAUSE * 3,
+            )
+            .await;
+        started.elapsed().div_duration_f32(PAUSE) as u32
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_without_a_rival_is_never_held() {
+        let pacer = Pacer::new();
+        for (write, (object, version)) in (0..).zip([("a", 1), ("a", 2), ("b", 2), ("a", 3)]) {
+            assert_eq!(held(&pacer, object, version, write).await, 0);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn rivals_for_one_version_take_turns_until_the_deadline() {
+        let pacer = Pacer::new();
+        let waits =
+            futures::future::join_all((0..6).map(|write| held(&pacer, "a", 1, write))).await;
+        assert_eq!(waits, [0, 1, 2, 3, 3, 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_lost_waits_once_and_then_races() {
+        let pacer = Pacer::new();
+        for (version, pauses) in [(1, 0), (2, 1), (3, 0), (4, 0)] {
+            assert_eq!(held(&pacer, "a", version, 7).await, pauses);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_keeps_losing_is_given_up_once() {
+        let pacer = Pacer::new();
+        let goes_on = |write| pacer.attempt("a", 1, Some(write)).is_some();
+        assert!(goes_on(7));
+        tokio::time::advance(PATIENCE * 2).await;
+        assert_eq!([8, 7, 7].map(goes_on), [true, false, true]);
     }
 }

@@ -1,6 +1,10 @@
 //! The webhook: gathers what a decision needs, and answers inside the API server's deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Extension,
@@ -18,6 +22,7 @@ use super::{
     flips,
     intake::{Rejection, discard},
     listener::Peer,
+    pacing::Attempt,
 };
 use crate::{
     cluster::{
@@ -126,7 +131,7 @@ impl App {
             tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
             Decision::new(Reason::Unavailable)
         });
-        let contest = if review.dry_run {
+        let attempt = if review.dry_run {
             None
         } else {
             self.follow_up(&write, &mut decision)
@@ -137,8 +142,8 @@ impl App {
 
         // A waiting review holds only its answer.
         drop((write, decision, received));
-        if let Some((uid, version)) = contest
-            && self.pacer.wait(&uid, version, started + allowed / 2).await
+        if let Some(attempt) = attempt
+            && self.pacer.wait(attempt, started + allowed / 2).await
         {
             self.metrics.paced.inc();
         }
@@ -222,8 +227,8 @@ impl App {
     }
 
     /// Looks at a rebased write beside the earlier ones, for signs of a fight or of starvation.
-    /// Returns the uid and version that it competes for, unless it stores nothing.
-    fn follow_up(&self, write: &Write, decision: &mut Decision) -> Option<(String, u64)> {
+    /// `None` if it does not compete to be stored.
+    fn follow_up(&self, write: &Write, decision: &mut Decision) -> Option<Attempt> {
         if decision.outcome() != Outcome::Rebased || !decision.patches() {
             return None;
         }
@@ -231,13 +236,6 @@ impl App {
         let (uid, version) = (live["metadata"]["uid"].as_str()?, version_of(live)?);
         let edits = content_edits(live, decision.result.as_ref()?);
         if edits.is_empty() {
-            return None;
-        }
-        if decision.reason == Reason::Merged && self.patience.has_run_out(write, &edits) {
-            *decision = Decision {
-                client: decision.client.take(),
-                ..Decision::new(Reason::Contended)
-            };
             return None;
         }
         let base = version_of(&write.object).unwrap_or(version);
@@ -250,7 +248,27 @@ impl App {
                 path,
             );
         }
-        Some((uid.to_owned(), version))
+        // Reviews do not say which request they belong to. But a merge that was stored cannot be made
+        // again from the same base at the same paths, so a repeat is the API server's retry.
+        let paths: Vec<_> = edits.iter().map(|edit| &edit.path).collect();
+        let identity = BuildHasherDefault::<DefaultHasher>::new().hash_one((
+            uid,
+            &write.user.name,
+            base,
+            paths,
+        ));
+        let attempt = self.pacer.attempt(
+            uid,
+            version,
+            (decision.reason == Reason::Merged).then_some(identity),
+        );
+        if attempt.is_none() {
+            *decision = Decision {
+                client: decision.client.take(),
+                ..Decision::new(Reason::Contended)
+            };
+        }
+        attempt
     }
 }
 

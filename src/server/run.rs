@@ -12,7 +12,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{App, Flips, Intake, Metrics, Pacer, Patience, admin, listener, router};
+use super::{App, Flips, Intake, Metrics, Pacer, admin, listener, router};
 use crate::{
     cluster::{
         View,
@@ -111,7 +111,7 @@ pub(crate) async fn run(
         requires_client_certificate: options.client_ca.is_some(),
         intake: Intake::new(),
         pacer: Pacer::new(),
-        patience: Patience::new(),
+
         flips: Flips::new(),
         metrics,
     });

@@ -32,13 +32,9 @@ type Endpoint<'a> = (&'a ResourceType, &'a str);
 impl Clauses {
     pub(super) fn of(spec: &RegisteredClientSpec, endpoints: &[Endpoint<'_>]) -> Self {
         let mut tests = vec![match spec.stale_writes.strategy {
-            Strategy::Overwrite => {
-                format!("{IS_UPDATE} && {SENT_VERSION} != oldObject.metadata.resourceVersion")
-            }
+            Strategy::Overwrite => format!("{IS_UPDATE} && {}", is_older()),
             Strategy::Merge | Strategy::Reject => {
-                format!(
-                    "{IS_UPDATE} && !({SENT_VERSION} in ['', string(oldObject.metadata.resourceVersion)])"
-                )
+                format!("{IS_UPDATE} && {} && {SENT_VERSION} != ''", is_older())
             }
         }];
         // Work that is never done would cause a call on every write, so these name their resources.
@@ -145,6 +141,15 @@ impl Subjects {
                 .map(|(term, _)| term),
         )
     }
+}
+
+/// A fresh write looks newer while the API server's cache lags, and must cause no call. The versions
+/// are compared as text, since a conversion can fail. A missing one counts as older.
+fn is_older() -> String {
+    let (sent, live) = (SENT_VERSION, "oldObject.metadata.resourceVersion");
+    format!(
+        "{sent} != {live} && (size({sent}) == size({live}) ? {sent} < {live} : size({sent}) < size({live}))"
+    )
 }
 
 fn is_one_of(endpoints: &[Endpoint<'_>]) -> String {

@@ -5,7 +5,6 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::service::Service;
 use super::tls::decoded;
 use crate::support::*;
 

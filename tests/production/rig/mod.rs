@@ -2,7 +2,7 @@
 
 mod installation;
 mod load;
-mod service;
+
 pub mod tls;
 
 pub use installation::{Installation, NAMESPACE, own};

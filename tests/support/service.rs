@@ -13,7 +13,7 @@ use std::thread;
 
 use serde_json::json;
 
-use crate::support::Sandbox;
+use super::Sandbox;
 
 pub struct Service {
     state: Arc<Mutex<State>>,
