@@ -5,7 +5,7 @@ use std::hint::black_box;
 use serde_json::{Value, json};
 
 use crate::{
-    common::{ROUNDS, Samples, StaleWrite, print_row, reviewer, seconds},
+    common::{ROUNDS, StaleWrite, print_row, reviewer, seconds, side_by_side},
     support::{ControlPlane, deployment, edited, named, version},
 };
 
@@ -34,14 +34,7 @@ pub fn run() {
         totals.map(|total| total * 1e6 / DECISIONS_A_ROUND as f64)
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
-    let ratio: Samples = rounds.iter().map(|[ours, parse]| ours / parse).collect();
-    let [ours, parse] = [0, 1].map(|side| {
-        rounds
-            .iter()
-            .map(|round| round[side])
-            .collect::<Samples>()
-            .median()
-    });
+    let (ratio, [ours, parse]) = side_by_side(&rounds);
     let detail = format!(
         "{ours:.0} µs against {parse:.0} µs, on a review of {:.1} KB",
         write.review.len() as f64 / 1000.0

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::{
-    common::{ROUNDS, Samples, print_row, seconds},
+    common::{ROUNDS, print_row, seconds, side_by_side},
     single::registered_scene,
     support::{Client, Scene, edited, pod},
     writer::{connect, in_parallel, put_until_done},
@@ -32,14 +32,7 @@ pub fn run() {
         times
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
-    let ratio: Samples = rounds.iter().map(|[ours, theirs]| ours / theirs).collect();
-    let [ours, theirs] = [0, 1].map(|side| {
-        rounds
-            .iter()
-            .map(|round| round[side])
-            .collect::<Samples>()
-            .median()
-    });
+    let (ratio, [ours, theirs]) = side_by_side(&rounds);
     let detail = format!("{ours:.2} s against {theirs:.2} s");
     print_row(
         "Clearing finalizers on 1,000 stale pods",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::{
-    common::{ROUNDS, Samples, print_row, seconds},
+    common::{ROUNDS, print_row, seconds, side_by_side},
     support::{Scene, Stack, registration},
     writer::{Writer, connect, two_kilobyte_config_map},
 };
@@ -106,14 +106,7 @@ fn compare(work: &str, target: &str, mut pair: [Contestant; 2]) {
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
     pair.iter()
         .for_each(|contestant| contestant.writer.assert_nothing_lost());
-    let ratio: Samples = rounds.iter().map(|[ours, theirs]| ours / theirs).collect();
-    let [ours, theirs] = [0, 1].map(|side| {
-        rounds
-            .iter()
-            .map(|round| round[side])
-            .collect::<Samples>()
-            .median()
-    });
+    let (ratio, [ours, theirs]) = side_by_side(&rounds);
     print_row(
         work,
         &ratio.spread(),

@@ -1,5 +1,8 @@
 //! Rounds, medians and the result table. Nothing here asserts a timing.
 
+// Each benchmark uses a different part of this.
+#![allow(dead_code)]
+
 use std::time::Instant;
 
 use deconflict::{Reason, RegisteredClient, Reviewer};
@@ -37,6 +40,21 @@ impl FromIterator<f64> for Samples {
     fn from_iter<I: IntoIterator<Item = f64>>(figures: I) -> Self {
         Self(figures.into_iter().collect())
     }
+}
+
+/// The ratio of the first figure of each round to the second, and the median of each.
+pub fn side_by_side(rounds: &[[f64; 2]]) -> (Samples, [f64; 2]) {
+    let median = |side: usize| {
+        rounds
+            .iter()
+            .map(|round| round[side])
+            .collect::<Samples>()
+            .median()
+    };
+    (
+        rounds.iter().map(|[ours, theirs]| ours / theirs).collect(),
+        [0, 1].map(median),
+    )
 }
 
 pub fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {

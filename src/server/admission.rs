@@ -120,7 +120,7 @@ impl Review {
             api_version,
             kind,
             request,
-        } = serde_json::from_slice(body).map_err(explain)?;
+        } = serde_json::from_slice(body).map_err(|error| explain(error, body))?;
         if api_version != API_VERSION || kind != KIND {
             return Err(ParseError::CheckVersion);
         }
@@ -167,16 +167,22 @@ impl Review {
     }
 }
 
-fn explain(error: serde_json::Error) -> ParseError {
+fn explain(error: serde_json::Error, body: &[u8]) -> ParseError {
     let message = error.to_string();
     match error.classify() {
         // Only this message is sure to quote no value.
         Category::Data if message.starts_with("missing field") => ParseError::Decode(message),
-        Category::Data => ParseError::Decode(format!(
-            "a field has the wrong type at line {} column {}",
-            error.line(),
-            error.column()
-        )),
+        Category::Data => {
+            // Tracking the path is slow, so it is done only for a second look.
+            let tracked = serde_path_to_error::deserialize::<_, Envelope>(
+                &mut serde_json::Deserializer::from_slice(body),
+            );
+            let field = tracked.err().map(|error| error.path().to_string());
+            ParseError::Decode(format!(
+                "{:?} has the wrong type",
+                field.unwrap_or_default()
+            ))
+        }
         _ => ParseError::Read(error),
     }
 }
@@ -289,10 +295,13 @@ mod tests {
     }
 
     #[test]
-    fn an_error_quotes_no_value() {
+    fn an_error_names_the_field_and_quotes_no_value() {
         let error = Review::parse(br#"{"apiVersion": "v1", "kind": "x", "request": "hunter2"}"#)
             .err()
             .unwrap();
-        assert!(!error.to_string().contains("hunter2"), "{error}");
+        assert_eq!(
+            error.to_string(),
+            r#"the body is not an AdmissionReview: "request" has the wrong type"#
+        );
     }
 }

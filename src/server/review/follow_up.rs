@@ -1,0 +1,55 @@
+//! What a rebased write means beside the earlier ones: a fight, or a race.
+
+use std::hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher};
+
+use crate::{
+    decision::{Decision, Outcome, Reason, Write, content_edits, version_of},
+    server::{App, flips, pacing::Attempt},
+};
+
+impl App {
+    /// Flags a fight, and turns the decision on a starving write into a conflict.
+    /// `None` if it does not compete to be stored.
+    pub(super) fn follow_up(&self, write: &Write, decision: &mut Decision) -> Option<Attempt> {
+        if decision.outcome() != Outcome::Rebased || !decision.patches() {
+            return None;
+        }
+        let live = write.live.as_ref()?;
+        let (uid, version) = (live["metadata"]["uid"].as_str()?, version_of(live)?);
+        let edits = content_edits(live, decision.result.as_ref()?);
+        if edits.is_empty() {
+            return None;
+        }
+        let base = version_of(&write.object).unwrap_or(version);
+        if let Some(path) = self.flips.observe(uid, base, &edits) {
+            self.metrics.count_fight(decision);
+            flips::publish(
+                self.client.clone(),
+                write.stored()?,
+                decision.client.as_deref()?,
+                path,
+            );
+        }
+        // Reviews do not say which request they belong to. But a merge that was stored cannot be made
+        // again from the same base at the same paths, so a repeat is the API server's retry.
+        let paths: Vec<_> = edits.iter().map(|edit| &edit.path).collect();
+        let identity = BuildHasherDefault::<DefaultHasher>::new().hash_one((
+            uid,
+            &write.user.name,
+            base,
+            paths,
+        ));
+        let attempt = self.pacer.attempt(
+            uid,
+            version,
+            (decision.reason == Reason::Merged).then_some(identity),
+        );
+        if attempt.is_none() {
+            *decision = Decision {
+                client: decision.client.take(),
+                ..Decision::new(Reason::Contended)
+            };
+        }
+        attempt
+    }
+}

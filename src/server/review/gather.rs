@@ -1,0 +1,106 @@
+//! Fetches what the decision on one write needs.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use super::compute;
+use crate::{
+    cluster::{api, bases, history::ObjectRef},
+    decision::{self, Decision, Setting, Write, version_of},
+    schema::ResourceType,
+    server::{App, admission::Resource},
+};
+
+/// Why no decision could be made. The write then keeps its 409.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unavailable {
+    #[error("the resource's schema is not loaded")]
+    Type,
+    #[error("cannot read the namespace: {0}")]
+    Namespace(#[from] api::Error),
+    #[error("cannot read an earlier version: {0}")]
+    History(#[from] Arc<bases::Error>),
+    #[error("cannot find the object that the Scale belongs to")]
+    Parent,
+    #[error("the API server's deadline is near")]
+    Time,
+}
+
+impl App {
+    pub(super) async fn decide(
+        &self,
+        resource: &Resource,
+        write: &mut Write,
+        is_large: bool,
+    ) -> Result<Decision, Unavailable> {
+        let resource = self.resource_type(resource).await?;
+        let namespace_labels = match write.namespace.as_deref().filter(|_| resource.namespaced) {
+            Some(namespace) => self.view.namespace_labels(&self.client, namespace).await?,
+            None => Arc::default(),
+        };
+        if write.is_scale() {
+            let version = write.live.as_ref().and_then(version_of);
+            write.parent = Some(
+                self.read(&resource, write, version)
+                    .await?
+                    .ok_or(Unavailable::Parent)?,
+            );
+        }
+        let clients = self.view.clients();
+        let setting = Setting {
+            resource: &resource,
+            namespace_labels: &namespace_labels,
+            own_namespace: &self.own_namespace,
+        };
+        let client = match decision::cover(write, setting, clients.iter().map(Arc::as_ref)) {
+            Ok(client) => client,
+            Err(reason) => return Ok(Decision::new(reason)),
+        };
+        if let Some(stored) = write
+            .stored()
+            .filter(|_| client.spec.stale_writes.needs_base())
+        {
+            self.bases.remember(stored).await;
+        }
+        let base = self
+            .read(&resource, write, decision::base_version(write, client))
+            .await?;
+        Ok(compute(is_large, || {
+            decision::decide(write, &resource, client, base)
+        }))
+    }
+
+    /// Another replica may have written the route a moment before this one loaded the schema.
+    async fn resource_type(&self, resource: &Resource) -> Result<Arc<ResourceType>, Unavailable> {
+        let mut catalog = self.view.catalog.clone();
+        loop {
+            if let Some(found) = catalog.borrow_and_update().get(
+                &resource.group,
+                &resource.plural,
+                &resource.version,
+            ) {
+                return Ok(found.clone());
+            }
+            let next = tokio::time::timeout(Duration::from_millis(500), catalog.changed()).await;
+            next.ok().and_then(Result::ok).ok_or(Unavailable::Type)?;
+        }
+    }
+
+    /// The stored object of `write`, as it was at `version`.
+    async fn read(
+        &self,
+        resource: &ResourceType,
+        write: &Write,
+        version: Option<u64>,
+    ) -> Result<Option<Value>, Unavailable> {
+        let object = write
+            .live
+            .as_ref()
+            .and_then(|live| ObjectRef::of(resource, live));
+        match object.zip(version) {
+            Some((object, version)) => Ok(self.bases.read(object, version).await?),
+            None => Ok(None),
+        }
+    }
+}

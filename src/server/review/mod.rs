@@ -1,0 +1,159 @@
+//! The webhook: checks the caller, and answers inside the API server's deadline.
+
+mod follow_up;
+mod gather;
+mod log;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Extension,
+    body::Body,
+    extract::{Path, RawQuery, State},
+    response::{IntoResponse, Response},
+};
+use http::{StatusCode, header};
+use tokio::time::{Instant, timeout_at};
+
+use self::{gather::Unavailable, log::log};
+use super::{
+    App,
+    admission::{self, Review},
+    intake::{Rejection, discard},
+    listener::Peer,
+};
+use crate::{
+    cluster::routing::{PROBE_ANSWER, TIMEOUT_SECONDS},
+    decision::{Decision, Reason},
+};
+
+/// Above this size, parsing or deciding would hold up the other reviews on its thread.
+const LARGE_BODY: usize = 256 << 10;
+
+pub(super) async fn handle(
+    State(app): State<Arc<App>>,
+    Extension(peer): Extension<Peer>,
+    Path(token): Path<String>,
+    RawQuery(query): RawQuery,
+    body: Body,
+) -> Response {
+    let answer = if app.requires_client_certificate && !peer.certified {
+        discard(body);
+        Err(Rejection::new(
+            StatusCode::FORBIDDEN,
+            "this path needs a client certificate",
+        ))
+    } else if !app.identity.accepts_token(&token) {
+        discard(body);
+        Err(Rejection::new(
+            StatusCode::NOT_FOUND,
+            "the token in the path is wrong",
+        ))
+    } else {
+        app.answer(body, allowed_time(query.as_deref())).await
+    };
+    match answer {
+        Ok(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
+        Err(rejection) => {
+            tracing::debug!(
+                status = rejection.status.as_u16(),
+                cause = rejection.cause,
+                "rejected a call"
+            );
+            app.metrics.count_rejection(rejection.status);
+            rejection.into_response()
+        }
+    }
+}
+
+/// The API server gives its deadline as `?timeout=2s`, rounded up to whole seconds.
+fn allowed_time(query: Option<&str>) -> Duration {
+    let mut parameters = query.into_iter().flat_map(|query| query.split('&'));
+    let seconds = parameters.find_map(|parameter| {
+        parameter
+            .strip_prefix("timeout=")?
+            .strip_suffix('s')?
+            .parse()
+            .ok()
+    });
+    Duration::from_secs(
+        seconds
+            .unwrap_or(TIMEOUT_SECONDS)
+            .clamp(1, TIMEOUT_SECONDS)
+            .into(),
+    )
+}
+
+impl App {
+    async fn answer(&self, body: Body, allowed: Duration) -> Result<Vec<u8>, Rejection> {
+        let started = Instant::now();
+        let mut received = self.intake.receive(body).await?;
+        let is_large = received.body.len() > LARGE_BODY;
+        let review = compute(is_large, || {
+            Review::parse(&std::mem::take(&mut received.body))
+        });
+        let review = review.map_err(|error| Rejection::new(StatusCode::BAD_REQUEST, error))?;
+        let is_probe = review.is_probe();
+        let Some(mut write) = review.write.filter(|_| !is_probe) else {
+            return Ok(admission::allow(
+                &review.uid,
+                is_probe.then_some(PROBE_ANSWER),
+            ));
+        };
+
+        let deciding = timeout_at(
+            started + allowed * 3 / 4,
+            self.decide(&review.resource, &mut write, is_large),
+        );
+        let mut decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
+            tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
+            Decision::new(Reason::Unavailable)
+        });
+        let attempt = if review.dry_run {
+            None
+        } else {
+            self.follow_up(&write, &mut decision)
+        };
+        self.metrics.count_review(&decision, started.elapsed());
+        log(&review.resource, &write, &decision, review.dry_run);
+        let answer = admission::answer(&review.uid, &decision);
+
+        // A waiting review holds only its answer.
+        drop((write, decision, received));
+        if let Some(attempt) = attempt
+            && self.pacer.wait(attempt, started + allowed / 2).await
+        {
+            self.metrics.paced.inc();
+        }
+        Ok(answer)
+    }
+}
+
+fn compute<T>(is_large: bool, work: impl FnOnce() -> T) -> T {
+    if is_large {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_deadline_comes_from_the_url() {
+        for (query, seconds) in [
+            (Some("timeout=1s"), 1),
+            (Some("a=b&timeout=30s"), 2),
+            (Some("timeout=x"), 2),
+            (None, 2),
+        ] {
+            assert_eq!(
+                allowed_time(query),
+                Duration::from_secs(seconds),
+                "{query:?}"
+            );
+        }
+    }
+}
