@@ -78,6 +78,30 @@ pub(super) fn claims_new_fields(write: &Write, sides: Sides<&Value>) -> Result<b
     Ok(!applied_fields(write, sides.request)?.is_subset(&known))
 }
 
+/// Whether the request's Apply entry gave up a field that keeps its value, because someone else
+/// owns it too. No other verb takes an unchanged field away.
+pub(super) fn drops_shared_fields(
+    write: &Write,
+    sides: Sides<&Value>,
+    shape: Shape<'_>,
+) -> Result<bool, FieldsError> {
+    let mut dropped =
+        applied_fields(write, sides.live)?.intersection(&applied_fields(write, sides.base)?);
+    dropped.take(&applied_fields(write, sides.request)?);
+    if dropped.is_empty() {
+        return Ok(false);
+    }
+    let changes = Changes::between(sides.live, sides.request, shape);
+    dropped.take(&changes.written);
+    dropped.take(&changes.removed);
+    let still_owns = |entry: Entry<'_>| {
+        entry
+            .fields()
+            .is_ok_and(|fields| fields.shares_leaf(&dropped))
+    };
+    Ok(entries(sides.request).any(still_owns))
+}
+
 fn apply_entry<'a>(write: &Write, object: &'a Value) -> Option<Entry<'a>> {
     let manager = write.field_manager.as_deref()?;
     entries(object).find(|entry| entry.is_apply_of(manager, &write.subresource))

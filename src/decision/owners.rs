@@ -22,13 +22,18 @@ pub(super) fn settle(
         live,
     } = sides;
     let is_no_op = same_content(result, live, shape);
-    if proven_apply || apply::claims_new_fields(write, sides)? {
+    if proven_apply
+        || apply::claims_new_fields(write, sides)?
+        || apply::drops_shared_fields(write, sides, shape)?
+    {
         // The API server worked these out from the live entries, so they are nearly final.
         let undone = Changes::between(request, result, shape);
         set_entries(result, carry_owners(request, live, &undone)?);
         if !(is_no_op && same_owners(result, live)?) {
             return Ok(());
         }
+    } else if entries(live).next().is_none() {
+        // Only an apply makes the API server track the owners of such an object again.
     } else if !is_no_op {
         // A stale PUT carries the base's entries, which are right only for what it changes.
         let changes = Changes::between(live, result, shape);

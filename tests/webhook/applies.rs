@@ -128,3 +128,35 @@ fn c4_holds_for_a_secret_that_is_declared_as_string_data() {
         .conflict()
         .warns(&["DeclaredChanged", "/data/password"]);
 }
+
+#[test]
+fn an_apply_that_only_removes_gives_up_a_shared_field_too() {
+    let scene = Scene::registered(accepting_same_values());
+    let created = scene.create(config_map(json!({"shared": "1"})));
+    let declared = data(json!({"shared": "1", "own": "1", "kept": "1"}));
+    let read = scene.client.apply(&manifest(&created, declared)).ok();
+    scene.meanwhile(&read, labels(json!({"team": "blue"})));
+
+    let stored = apply(&read, data(json!({"kept": "1"})))
+        .send_as(&scene.client)
+        .ok();
+
+    assert_eq!(stored["data"], json!({"shared": "1", "kept": "1"}));
+    assert_eq!(
+        owners_of(&stored, &["f:data", "f:shared"]),
+        ["creator/Update"]
+    );
+}
+
+#[test]
+fn a_merge_gives_no_owners_to_an_object_that_has_lost_them_all() {
+    let scene = Scene::registered(json!({}));
+    let read = scene.create(config_map(json!({"a": "1"})));
+    scene.meanwhile(&read, json!({"data": null}));
+
+    let stored = put(&read, labels(json!({"team": "blue"})))
+        .send_as(&scene.client)
+        .ok();
+
+    assert_eq!(managers(&stored), [""; 0]);
+}
