@@ -1323,6 +1323,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups: [deconflict.dev]
@@ -1333,8 +1334,13 @@ rules:
     verbs: [patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
-    resourceNames: [deconflict]
+    resourceNames: [deconflict, deconflict-parked]
     verbs: [get, list, watch, update]
+  # Without `escalate`, the server can write there only the rules that it already holds.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [deconflict-parked]
+    verbs: [get, update]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -1350,6 +1356,19 @@ rules:
     verbs: [create]
 ---
 # Source: deconflict/templates/rbac.yaml
+# The server keeps its rights here while it has parked fields, so that it can hand them back after a
+# registration's own role has gone. Leaving `rules` out is what lets an upgrade keep them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: deconflict-parked
+  labels:
+    app.kubernetes.io/instance: deconflict
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
+    app.kubernetes.io/version: 0.1.0
+---
+# Source: deconflict/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -1357,8 +1376,23 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deconflict}
+subjects:
+  - {kind: ServiceAccount, namespace: "deconflict", name: "deconflict"}
+---
+# Source: deconflict/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: deconflict-parked
+  labels:
+    app.kubernetes.io/instance: deconflict
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
+    app.kubernetes.io/version: 0.1.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deconflict-parked}
 subjects:
   - {kind: ServiceAccount, namespace: "deconflict", name: "deconflict"}
 ---
@@ -1520,6 +1554,21 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
+    app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
+---
+# Source: deconflict/templates/webhook-configuration.yaml
+# The server fills in `webhooks`. Leaving the field out here is what lets an upgrade keep them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: deconflict-parked
+  labels:
+    app.kubernetes.io/instance: deconflict
+    app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
   annotations:
     admissions.enforcer/disabled: "true"
@@ -1532,6 +1581,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
 spec:
   matchingPrecedence: 1000
@@ -1557,6 +1607,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
 spec:
   matchingPrecedence: 999
@@ -1578,6 +1629,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
 spec:
   matchingPrecedence: 999
@@ -1603,6 +1655,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: deconflict
     app.kubernetes.io/name: deconflict
+    app.kubernetes.io/part-of: deconflict
     app.kubernetes.io/version: 0.1.0
 spec:
   type: Limited

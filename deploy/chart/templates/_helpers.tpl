@@ -31,15 +31,23 @@ app.kubernetes.io/name: deconflict
 {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ include "deconflict.serviceAccount" . | quote }}}
 {{- end }}
 
+{{/* One selector finds these objects, and the roles that `deconflict rbac` prints. */}}
+{{- define "deconflict.clusterLabels" -}}
+{{ include "deconflict.labelsWith" (list . (dict "app.kubernetes.io/part-of" "deconflict")) }}
+{{- end }}
+
+{{/* Takes the root and the name. */}}
 {{- define "deconflict.clusterMetadata" -}}
-name: deconflict
+name: {{ last . }}
 labels:
-  {{- include "deconflict.labels" . | nindent 2 }}
+  {{- include "deconflict.clusterLabels" (first .) | nindent 2 }}
 {{- end }}
 
 {{- define "deconflict.metadata" -}}
 namespace: {{ .Release.Namespace | quote }}
-{{ include "deconflict.clusterMetadata" . }}
+name: deconflict
+labels:
+  {{- include "deconflict.labels" . | nindent 2 }}
 {{- end }}
 
 {{/* The first part of a repository is a registry if it looks like a host. Container runtimes tell it so too. */}}

@@ -1,13 +1,16 @@
+{{/* `helm template` sees no cluster, and whatever applies its output would take a hook for something else. */}}
+{{- define "deconflict.runsHooks" -}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- end }}
+
 {{/*
 Helm refuses a release that holds a kind which the cluster does not serve yet. So on a first install
 the registrations are hooks, which run once their definition is there. They carry Helm's marks of
 ownership, so the next upgrade takes them up as ordinary objects.
-
-`helm template` sees no cluster, and whatever applies its output would never compare or prune a hook.
 */}}
 {{- define "deconflict.areHooks" -}}
 {{- if and (not (.Capabilities.APIVersions.Has "deconflict.dev/v1alpha1")) (dig "crds" "enabled" true .Values.AsMap) }}
-{{- if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- include "deconflict.runsHooks" . }}
 {{- end }}
 {{- end }}
 

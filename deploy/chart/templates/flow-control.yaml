@@ -6,7 +6,7 @@
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration
 metadata:
-  {{- include "deconflict.clusterMetadata" . | nindent 2 }}
+  {{- include "deconflict.clusterMetadata" (list . "deconflict") | nindent 2 }}
 spec:
   type: Limited
   limited:
@@ -19,7 +19,7 @@ spec:
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  {{- include "deconflict.clusterMetadata" . | nindent 2 }}
+  {{- include "deconflict.clusterMetadata" (list . "deconflict") | nindent 2 }}
 spec:
   matchingPrecedence: {{ $precedence }}
   priorityLevelConfiguration: {name: deconflict}
@@ -39,9 +39,7 @@ spec:
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  name: deconflict-lease
-  labels:
-    {{- include "deconflict.labels" . | nindent 4 }}
+  {{- include "deconflict.clusterMetadata" (list . "deconflict-lease") | nindent 2 }}
 spec:
   matchingPrecedence: {{ sub $precedence 1 }}
   priorityLevelConfiguration: {name: leader-election}
@@ -57,9 +55,7 @@ spec:
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  name: deconflict-watches
-  labels:
-    {{- include "deconflict.labels" . | nindent 4 }}
+  {{- include "deconflict.clusterMetadata" (list . "deconflict-watches") | nindent 2 }}
 spec:
   matchingPrecedence: {{ sub $precedence 1 }}
   priorityLevelConfiguration: {name: workload-low}

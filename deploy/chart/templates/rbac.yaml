@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "deconflict.clusterMetadata" . | nindent 2 }}
+  {{- include "deconflict.clusterMetadata" (list . "deconflict") | nindent 2 }}
   {{- with include "deconflict.hookNames" . }}
   annotations:
     deconflict.dev/hooks: {{ quote . }}
@@ -16,8 +16,13 @@ rules:
     verbs: [patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
-    resourceNames: [deconflict]
+    resourceNames: [deconflict, deconflict-parked]
     verbs: [get, list, watch, update]
+  # Without `escalate`, the server can write there only the rules that it already holds.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [deconflict-parked]
+    verbs: [get, update]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -35,8 +40,23 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "deconflict.clusterMetadata" . | nindent 2 }}
+  {{- include "deconflict.clusterMetadata" (list . "deconflict") | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deconflict}
+subjects:
+  - {{ include "deconflict.subject" . }}
+---
+# The server keeps its rights here while it has parked fields, so that it can hand them back after a
+# registration's own role has gone. Leaving `rules` out is what lets an upgrade keep them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "deconflict.clusterMetadata" (list . "deconflict-parked") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "deconflict.clusterMetadata" (list . "deconflict-parked") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deconflict-parked}
 subjects:
   - {{ include "deconflict.subject" . }}
 ---
