@@ -9,6 +9,10 @@ pub fn helm() -> PathBuf {
     installed("bin/helm")
 }
 
+pub fn helm_3() -> PathBuf {
+    installed_in("helm3", "bin/helm")
+}
+
 pub fn kustomize() -> PathBuf {
     installed("bin/kustomize")
 }
