@@ -23,9 +23,9 @@ spec:
   clusterScoped: true
   ownership:
     manager: helm
-    # The controller takes the rules back whenever they change, and the sweep releases them a few
-    # seconds later. An upgrade in between still conflicts.
+    # The controller takes the rules back whenever they change, and the sweep then parks its claim again.
+    # An upgrade in between still conflicts.
     formerManagers: [clusterrole-aggregation-controller]
   # Without this each upgrade would empty the role, until the controller filled it again.
-  # While deconflict is away, an upgrade that would do so fails.
+  # While deconflict is away, every upgrade of the role fails, until `deconflict sweep --hand-back`.
   preserve: [/rules]

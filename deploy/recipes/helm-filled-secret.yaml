@@ -20,6 +20,8 @@ spec:
     - {apiGroups: [""], resources: [secrets], resourceNames: [web-tls]}
   ownership:
     manager: helm
-    # Can lose: the chart's change of these keys, with a warning, once the operator has written them.
-    # While deconflict is away, such an upgrade fails.
+    # An upgrade that leaves the chart's keys as they were keeps the operator's, with a warning. One that
+    # changes them gets its 409, or sets them if it is forced.
+    # Can lose: a change of these keys in the first upgrade, if the operator wrote them before you registered.
+    # While deconflict is away, every upgrade of the filled Secret fails, until `deconflict sweep --hand-back`.
     yield: [/data/tls.crt, /data/tls.key]

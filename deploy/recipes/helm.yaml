@@ -1,7 +1,11 @@
-# Helm 4 upgrades by server-side apply, so one `kubectl set image` or `kubectl edit` blocks it:
+# For a whole fleet of Helm releases. Where a chart sets `replicas` and an autoscaler or a person has
+# scaled the object, every upgrade with Helm 4 fails:
 #
-#   Apply failed with 1 conflict: conflict with "kubectl-set" using apps/v1
+#   Apply failed with 1 conflict: conflict with "kube-controller-manager" with subresource "scale" using apps/v1: .spec.replicas
 #
+# If the chart is yours, or has a value for it, leave `replicas` out instead.
+#
+# Tested with Helm 4, Helm 3 and the HorizontalPodAutoscaler's controller themselves.
 # Each namespace opts in: kubectl label namespace NAME deconflict.dev/enabled=true
 apiVersion: deconflict.dev/v1alpha1
 kind: RegisteredClient
@@ -11,18 +15,23 @@ spec:
   subjects:
     - {kind: ServiceAccount, namespace: ci, name: helm}
   resources:
-    - {apiGroups: [""], resources: [configmaps, services]}
-    - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets]}
-  # The sweep goes by object, whoever wrote it. Without this it would also take fields from
-  # kubectl on objects that kubectl deploys.
+    - {apiGroups: [apps], resources: [deployments, statefulsets]}
+  # Other tools deploy charts with this label too. `yield` leaves alone what Helm has never written.
   objectSelector:
     matchLabels: {app.kubernetes.io/managed-by: Helm}
   ownership:
     manager: helm
-    # The next upgrade undoes a manual change to a field that the chart sets, with no warning.
-    # Other manual changes stay. `kubectl scale` and autoscalers still conflict: see helm-autoscaler.yaml.
-    formerManagers: ["kubectl-*"]
-  staleWrites:
-    # Only for charts that render a resourceVersion. Their upgrades then go as if they had none, so
-    # a chart cannot use it to detect that an object has changed.
-    versionInApply: Ignore
+    # An upgrade that leaves the chart's `replicas` as they were keeps the live ones, with a warning, even
+    # if it is forced. One that changes them gets its 409, or sets them if it is forced.
+    # Can lose: a change of `replicas` in the first upgrade of an object that was scaled before you registered.
+    # While deconflict is away, every upgrade of a scaled object fails, until `deconflict sweep --hand-back`.
+    yield: [/spec/replicas]
+
+    # An option, for upgrades that `kubectl set image` or `kubectl edit` has blocked.
+    # Can lose: every manual change to a field that the chart sets, a hotfix included. The next upgrade
+    # undoes it with no warning. It also takes fields from kubectl on whatever else has Helm's label.
+    # formerManagers: ["kubectl-*"]
+
+  # An option, for charts that render a resourceVersion. Their upgrades then go as if they had none.
+  # Can lose: a change that the chart meant to detect by that version.
+  # staleWrites: {versionInApply: Ignore}

@@ -1,10 +1,13 @@
 //! A cluster as the first release left it, upgraded to this one.
 
-use std::fs;
+use std::{fs, thread};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::production::rig::{Installation, NAMESPACE, helm_template, own, tls};
+use crate::production::rig::{
+    App, Autoscaler, Installation, NAMESPACE, helm_template, own, tls, web,
+};
 use support::*;
 
 fn anchor() -> Value {
@@ -97,6 +100,65 @@ fn a_registration_a_secret_and_an_anchor_serve_unchanged() {
         .put(&edited(&erased, json!({"data": {"new": "1"}})))
         .conflict()
         .warns(&["GuardChanged"]);
+}
+
+/// That release dropped the owner of a yielded field, and only an entry for each registration protected it.
+/// `released.json` has what it stored after an autoscaler had scaled a Helm release, but for its token and
+/// its authority.
+#[test]
+#[ignore = "needs helm and kube-controller-manager"]
+fn replicas_that_it_released_stay_at_every_moment() {
+    let stored: Value = include_str!("released.json").parse().unwrap();
+    let mut installation = Installation::empty();
+    let (cluster, admin) = (&installation.cluster, installation.cluster.admin.clone());
+    let autoscaler = Autoscaler::start(cluster);
+    let app = App::install(cluster, NAMESPACE);
+    autoscaler.scales(&app.object, 6);
+    let entries = json!({"metadata": {"managedFields": stored["managedFields"]}});
+    admin.merge_patch(&app.object, &entries).ok();
+    assert_eq!(app.owners_of_replicas(), [""; 0]);
+
+    installation.apply_manifests();
+    let (secret, registration) = (secret(), &stored["registration"]);
+    admin.create(&secret).ok();
+    eventually("the kind is served", || admin.create(registration).is_ok());
+    let status = json!({"status": registration["status"]});
+    admin.status().merge_patch(registration, &status).ok();
+    installation.kubectl("apply", installation.rbac(registration));
+    let authority = BASE64_STANDARD.encode(secret["stringData"]["ca.crt"].as_str().unwrap());
+    let trusting = json!({"clientConfig": {"caBundle": authority}});
+    let webhooks = stored["webhooks"].as_array().unwrap().iter();
+    let webhooks = Value::from_iter(webhooks.map(|entry| edited(entry, trusting.clone())));
+    let configuration = own("MutatingWebhookConfiguration");
+    admin
+        .merge_patch(&configuration, &json!({"webhooks": webhooks}))
+        .ok();
+    let chart = edited(&web(1), app.object.clone());
+    eventually("the old entry protects the replicas", || {
+        admin.manager("helm").dry_run().apply(&chart).code == 500
+    });
+
+    app.never_shrinks_during(&mut cluster.kubectl(), || {
+        thread::scope(|threads| {
+            let upgrades = threads.spawn(|| {
+                eventually("the old entries have gone, and an upgrade passes", || {
+                    let entries = admin.get(&configuration).ok()["webhooks"].to_string();
+                    let output = app.upgrade(&web(1)).output().unwrap();
+                    output.status.success() && !entries.contains("/protect")
+                });
+            });
+            installation.start_replicas(2);
+            upgrades.join().unwrap();
+        });
+        app.deploys(&mut app.upgrade(&web(1)), 6);
+
+        // They are now as safe as any other parked value.
+        installation.kill_replicas();
+        app.is_refused(&mut app.upgrade(&web(1)), "failed calling webhook");
+        let mut sweep = installation.cluster.deconflict();
+        stdout_of(sweep.args(["sweep", "--hand-back"]));
+        app.is_refused(&mut app.upgrade(&web(1)), r#"with "before-first-apply""#);
+    });
 }
 
 #[test]

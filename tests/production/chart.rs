@@ -69,7 +69,7 @@ fn the_chart_installs_upgrades_and_uninstalls() {
     stdout_of(
         installation
             .helm()
-            .args(["uninstall", "deconflict", "-n", "deconflict"]),
+            .args(["uninstall", "deconflict", "-n", "deconflict", "--wait"]),
     );
     eventually("nothing is merged", || {
         installation.stale_write().code == 409
@@ -214,6 +214,14 @@ fn the_chart_lints_and_every_option_renders_what_the_api_server_accepts() {
             [&labels["owner"], &labels["app.kubernetes.io/name"]],
             ["platform", "deconflict"]
         );
+    }
+    for object in &ours {
+        let metadata = &object["metadata"];
+        // Deleting the definition would delete every registration.
+        let is_found =
+            metadata["namespace"].is_null() && object["kind"] != "CustomResourceDefinition";
+        let part_of = metadata["labels"]["app.kubernetes.io/part-of"].as_str();
+        assert_eq!(part_of, is_found.then_some("deconflict"), "{metadata}");
     }
     let dashboard = rendered
         .iter()

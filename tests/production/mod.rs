@@ -10,6 +10,7 @@ mod counts;
 mod crowds;
 mod faults;
 mod generated;
+mod hand_back;
 mod history_reads;
 mod limits;
 mod losing_races;

@@ -21,7 +21,7 @@ pub struct SharedField {
 }
 
 impl SharedField {
-    pub const RECIPES: [&str; 2] = ["helm-autoscaler", "helm-filled-secret"];
+    pub const RECIPES: [&str; 2] = ["helm", "helm-filled-secret"];
 
     pub fn autoscaled(cluster: &ControlPlane, namespace: &str) -> Self {
         let object = named(

@@ -40,6 +40,14 @@ pub fn own(kind: &str) -> Value {
     )
 }
 
+/// The object of this kind that is called `deconflict-parked`.
+pub fn parked(kind: &str) -> Value {
+    edited(
+        &own(kind),
+        json!({"metadata": {"name": "deconflict-parked"}}),
+    )
+}
+
 impl Installation {
     /// From the plain manifests, with two replicas that merge `client`'s ConfigMaps.
     pub fn start() -> Self {
@@ -90,6 +98,12 @@ impl Installation {
 
     /// Starts them together, with the Deployment's service account and arguments.
     pub fn start_replicas(&mut self, count: usize) {
+        self.spawn_replicas(count);
+        self.route_to_all();
+        self.replicas.iter_mut().for_each(Webhook::wait_until_ready);
+    }
+
+    fn spawn_replicas(&mut self, count: usize) {
         let account = self.cluster.service_account("deconflict", "deconflict");
         eventually("the manifests take effect", || {
             account
@@ -121,8 +135,25 @@ impl Installation {
             };
             self.replicas.push(Webhook::spawn(&self.cluster, options));
         }
+    }
+
+    /// Ends every replica at once, and spares the next one the wait for their Lease.
+    pub fn kill_replicas(&mut self) {
+        self.replicas.clear();
         self.route_to_all();
-        self.replicas.iter_mut().for_each(Webhook::wait_until_ready);
+        self.cluster.admin.delete(&own("Lease"));
+    }
+
+    /// Replaces each replica as a rollout does: the new one is ready before the old one stops.
+    pub fn roll_replicas(&mut self) {
+        for _ in 0..self.replicas.len() {
+            self.spawn_replicas(1);
+            self.replicas.last_mut().unwrap().wait_until_ready();
+            // A Service that drops an endpoint leaves its connections open, so the replica drains them.
+            self.route_to_all();
+            self.replicas.remove(0).stop();
+            self.route_to_all();
+        }
     }
 
     pub fn route_to_all(&self) {

@@ -1,11 +1,15 @@
-//! What these tests need beyond a control plane: an installation, its Service, load, and raw TLS.
+//! What these tests need beyond a control plane: an installation, its Service, a scaled app, load, and raw TLS.
 
+mod app;
+mod autoscaler;
 mod installation;
 mod load;
 
 pub mod tls;
 
-pub use installation::{Installation, NAMESPACE, own};
+pub use app::{App, Tool, fails_with, helm_upgrade, marks, web};
+pub use autoscaler::Autoscaler;
+pub use installation::{Installation, NAMESPACE, own, parked};
 pub use load::Load;
 
 use std::process::Command;

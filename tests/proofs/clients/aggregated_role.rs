@@ -57,13 +57,16 @@ fn helm_upgrades_an_aggregated_role_and_never_empties_it() {
     contribute("services");
     // A running controller would refill an emptied role before the test could look.
     controller.kill();
-    eventually("the new rules are swept too", || {
-        !managers(&live()).contains(&format!("{CONTROLLER}/Apply"))
+    eventually("the new rules are parked too", || {
+        !owners_of(&live(), &["f:rules"]).contains(&format!("{CONTROLLER}/Apply"))
     });
     stdout_of(&mut upgrade("three"));
     assert_eq!(live()["metadata"]["labels"]["release"], "three");
     stack.webhook.kill();
     fails_with(&mut upgrade("four"), &["failed calling webhook"]);
+
+    stdout_of(cluster.deconflict().args(["sweep", "--hand-back"]));
+    fails_with(&mut upgrade("four"), &["conflict with", CONTROLLER]);
     assert_eq!(
         live()["rules"],
         json!([reading("pods"), reading("services")])

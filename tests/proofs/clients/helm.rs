@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{IMAGE, STALE, fails_with, helm_upgrade, recipe};
+use super::{IMAGE, STALE, fails_with, follow, helm_recipe_with_options, helm_upgrade, recipe};
 use support::*;
 
 struct Release(Scene);
@@ -43,57 +43,58 @@ impl Release {
     }
 }
 
-/// One test, because the recipe's sweep reaches every release once it is registered.
 #[test]
 #[ignore = "needs helm"]
-fn helm_upgrades_after_manual_changes() {
-    let hotfixed = Release::install();
-    hotfixed.kubectl(&["set", "image", "deployment/web", "app=app:hotfix"]);
-    hotfixed.kubectl(&["label", "deployment/web", "team=blue"]);
+fn a_manual_change_is_undone_only_with_the_option_for_it() {
+    let release = Release::install();
+    release.kubectl(&["set", "image", "deployment/web", "app=app:hotfix"]);
+    release.kubectl(&["label", "deployment/web", "team=blue"]);
+    follow(&release.0, &recipe("helm"));
     fails_with(
-        &mut hotfixed.upgrade("app:2", json!({})),
+        &mut release.upgrade("app:2", json!({})),
         &[r#"conflict with "kubectl-set""#],
     );
 
-    let versioned = Release::install();
-    let old_version = pinned(&versioned.live(), json!({}));
-    versioned
+    follow(&release.0, &helm_recipe_with_options());
+    assert_eq!(release.image(), "app:hotfix", "the sweep changes no value");
+
+    stdout_of(&mut release.upgrade("app:2", json!({})));
+    assert_eq!(release.image(), "app:2");
+    assert_eq!(release.live()["metadata"]["labels"]["team"], "blue");
+
+    release.kubectl(&["set", "image", "deployment/web", "app=app:second-hotfix"]);
+    eventually("the later change is swept too", || {
+        !managers(&release.live()).contains(&"kubectl-set/Update".to_owned())
+    });
+    stdout_of(&mut release.upgrade("app:3", json!({})));
+    assert_eq!(release.image(), "app:3");
+
+    // A scale by kubectl is yielded to, and not taken over.
+    release.kubectl(&["scale", "deployment/web", "--replicas=5"]);
+    eventually("the replicas are parked", || {
+        owners_of(&release.live(), &["f:spec", "f:replicas"]).is_empty()
+    });
+    stdout_of(&mut release.upgrade("app:4", json!({})));
+    assert_eq!(release.live()["spec"]["replicas"], 5);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_rendered_version_is_ignored_with_the_option_for_it() {
+    let release = Release::install();
+    let old_version = pinned(&release.live(), json!({}));
+    release
         .0
-        .meanwhile(&versioned.live(), json!({"spec": {"paused": true}}));
-    fails_with(
-        &mut versioned.upgrade("app:1", old_version.clone()),
-        &[STALE],
-    );
-    fails_with(
-        &mut versioned.upgrade("app:2", old_version.clone()),
-        &[STALE],
-    );
-
-    let cluster = hotfixed.0.cluster();
-    cluster.wait_until_swept(&cluster.register(&recipe("helm")));
-    assert_eq!(hotfixed.image(), "app:hotfix", "the sweep changes no value");
-
-    stdout_of(&mut hotfixed.upgrade("app:2", json!({})));
-    assert_eq!(hotfixed.image(), "app:2");
-    assert_eq!(hotfixed.live()["metadata"]["labels"]["team"], "blue");
-
+        .meanwhile(&release.live(), json!({"spec": {"paused": true}}));
     for image in ["app:1", "app:2"] {
-        stdout_of(&mut versioned.upgrade(image, old_version.clone()));
-        assert_eq!(versioned.image(), image);
-        assert_eq!(versioned.live()["spec"]["paused"], true);
+        fails_with(&mut release.upgrade(image, old_version.clone()), &[STALE]);
     }
 
-    hotfixed.kubectl(&["set", "image", "deployment/web", "app=app:second-hotfix"]);
-    eventually("the later change is swept too", || {
-        managers(&hotfixed.live()) == ["deconflict/Apply", "helm/Apply"]
-    });
-    stdout_of(&mut hotfixed.upgrade("app:3", json!({})));
-    assert_eq!(hotfixed.image(), "app:3");
+    follow(&release.0, &helm_recipe_with_options());
 
-    hotfixed.kubectl(&["scale", "deployment/web", "--replicas=5"]);
-    fails_with(
-        &mut hotfixed.upgrade("app:4", json!({})),
-        &[r#"with subresource "scale""#],
-    );
-    assert_eq!(hotfixed.live()["spec"]["replicas"], 5);
+    for image in ["app:1", "app:2"] {
+        stdout_of(&mut release.upgrade(image, old_version.clone()));
+        assert_eq!(release.image(), image);
+        assert_eq!(release.live()["spec"]["paused"], true);
+    }
 }

@@ -1,10 +1,6 @@
 //! Helm 4 and kubectl upgrade an object of which an autoscaler or an operator looks after a part.
 
 use std::process::Command;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -13,7 +9,6 @@ use support::write::{data, labels, spec};
 use support::*;
 
 const NAMESPACE: &str = "shop";
-const REPLICAS: &[&str] = &["f:spec", "f:replicas"];
 
 fn stack() -> Stack {
     let short_lease = WebhookOptions {
@@ -48,58 +43,14 @@ fn upgrade(cluster: &ControlPlane, object: &Value) -> Command {
 }
 
 #[track_caller]
-fn wait_for_release(cluster: &ControlPlane, object: &Value, path: &[&str]) {
-    eventually("the path is released", || {
+fn wait_until_parked(cluster: &ControlPlane, object: &Value, path: &[&str]) {
+    eventually("the path is parked", || {
         owners_of(&cluster.admin.get(object).ok(), path).is_empty()
     });
 }
 
 fn register(cluster: &ControlPlane, registration: &Value) {
     cluster.wait_until_swept(&cluster.register(registration));
-}
-
-#[test]
-#[ignore = "needs helm"]
-fn helm_scales_a_deployment_until_an_autoscaler_does() {
-    let stack = stack();
-    let cluster = &stack.cluster;
-    let live = || cluster.admin.get(&web(1, 0)).ok();
-    stdout_of(&mut upgrade(cluster, &web(1, 0)));
-    let registration = recipe("helm-autoscaler");
-    register(cluster, &registration);
-
-    stdout_of(&mut upgrade(cluster, &web(3, 1)));
-    assert_eq!(live()["spec"]["replicas"], 3);
-
-    cluster.admin.autoscale(&web(1, 0), 6);
-    wait_for_release(cluster, &web(1, 0), REPLICAS);
-    let output = upgrade(cluster, &web(1, 2)).output().unwrap();
-
-    assert!(
-        output.status.success()
-            && String::from_utf8_lossy(&output.stderr).contains("/spec/replicas"),
-        "{output:?}"
-    );
-    assert_eq!(
-        (&live()["spec"]["replicas"], live().pointer(IMAGE)),
-        (&json!(6), Some(&json!("app:2")))
-    );
-
-    // Without the registration, the next upgrade sets the path, and the autoscaler then blocks the one after.
-    cluster.admin.delete(&registration).ok();
-    eventually("the chart's replicas are set", || {
-        upgrade(cluster, &web(1, 3))
-            .output()
-            .unwrap()
-            .status
-            .success()
-            && live()["spec"]["replicas"] == 1
-    });
-    cluster.admin.autoscale(&web(1, 0), 7);
-    fails_with(
-        &mut upgrade(cluster, &web(1, 4)),
-        &[r#"with subresource "scale""#],
-    );
 }
 
 #[test]
@@ -167,7 +118,7 @@ fn helm_never_blanks_the_secret_that_an_operator_fills() {
     ] {
         register(cluster, &registration);
         let renewed = fill(value);
-        wait_for_release(cluster, &certificate("0"), &["f:data", "f:tls.key"]);
+        wait_until_parked(cluster, &certificate("0"), &["f:data", "f:tls.key"]);
         stdout_of(&mut upgrade(cluster, &certificate("up")));
         assert_eq!(live(), renewed);
 
@@ -216,93 +167,4 @@ fn helm_keeps_its_409_on_a_ca_bundle_that_was_injected() {
         scene.live(&chart)["webhooks"][0]["clientConfig"]["caBundle"],
         "Y2E="
     );
-}
-
-/// Prints the share of the upgrades that succeeded.
-#[test]
-#[ignore = "needs helm"]
-fn fifty_upgrades_beside_an_autoscaler_never_drop_the_replicas() {
-    const SCALE_EVERY: Duration = Duration::from_secs(3);
-    let _cores = Cores::all();
-    let Stack {
-        mut webhook,
-        cluster,
-    } = stack();
-    let (cluster, object) = (&cluster, &web(1, 0));
-    stdout_of(&mut upgrade(cluster, object));
-    cluster.admin.autoscale(object, 6);
-    register(cluster, &recipe("helm-autoscaler"));
-    let (is_done, scales) = (AtomicBool::new(false), Mutex::new(Vec::new()));
-    // Only the autoscaler and each upgrade that succeeds may change the spec.
-    let mut expected_generation = cluster.admin.get(object).ok()["metadata"]["generation"]
-        .as_u64()
-        .unwrap();
-
-    let failures = thread::scope(|threads| {
-        threads.spawn(|| {
-            let deadline = Instant::now() + wait::PATIENCE * 4;
-            for replicas in
-                (7..).take_while(|_| !is_done.load(Ordering::SeqCst) && Instant::now() < deadline)
-            {
-                let before = cluster.admin.get(object).ok()["spec"]["replicas"].take();
-                assert_eq!(before, replicas - 1, "the replicas were changed");
-                cluster.admin.autoscale(object, replicas);
-                scales.lock().unwrap().push(Instant::now());
-                thread::sleep(SCALE_EVERY);
-            }
-        });
-        let mut releases = 1..;
-        let mut attempt = || {
-            let started = Instant::now();
-            let output = upgrade(cluster, &web(1, releases.next().unwrap()))
-                .output()
-                .unwrap();
-            expected_generation += u64::from(output.status.success());
-            (!output.status.success()).then(|| {
-                (
-                    started,
-                    Instant::now(),
-                    String::from_utf8_lossy(&output.stderr).into_owned(),
-                )
-            })
-        };
-        let failures = Vec::from_iter((0..50).filter_map(|_| attempt()));
-
-        webhook.freeze();
-        assert!(
-            (0..2).all(|_| attempt().is_some()),
-            "an upgrade passed a frozen server"
-        );
-        webhook.thaw();
-        eventually("upgrades pass again", || attempt().is_none());
-        webhook.kill();
-        assert!(
-            (0..5).all(|_| attempt().is_some()),
-            "an upgrade passed with no server"
-        );
-        webhook.restart();
-        eventually("upgrades pass again", || attempt().is_none());
-        is_done.store(true, Ordering::SeqCst);
-        failures
-    });
-
-    let (scales, live) = (scales.into_inner().unwrap(), cluster.admin.get(object).ok());
-    println!(
-        "{} of 50 upgrades succeeded, beside a scale every {SCALE_EVERY:?}",
-        50 - failures.len()
-    );
-    assert_eq!(live["spec"]["replicas"], 6 + scales.len());
-    assert_eq!(
-        live["metadata"]["generation"],
-        expected_generation + scales.len() as u64
-    );
-    for (started, ended, error) in failures {
-        let is_near = |scale: &Instant| {
-            *scale < ended + Duration::from_secs(1) && started < *scale + Duration::from_secs(1)
-        };
-        assert!(
-            error.contains("conflict with") && scales.iter().any(is_near),
-            "{error}"
-        );
-    }
 }

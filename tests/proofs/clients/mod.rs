@@ -3,9 +3,11 @@
 
 mod aggregated_role;
 mod helm;
+mod helm_beside_an_autoscaler;
 mod helm_beside_others;
 mod kopf;
 mod kubectl;
+mod kubectl_moving;
 mod lightkube;
 mod opentofu;
 mod python;
@@ -14,42 +16,35 @@ mod stand_ins;
 use std::fs;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::production::rig::{fails_with, helm_upgrade};
 use support::registration::recipe;
-use support::{Client, ControlPlane, extras, repository_file};
+use support::*;
 
 const STALE: &str = "the object has been modified";
-const CHART: &str = "{apiVersion: v2, name: web, version: 1.0.0}";
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
-/// `helm upgrade --install` of a chart with one object, as the account that the recipes name.
-fn helm_upgrade(cluster: &ControlPlane, namespace: &str, object: &Value) -> Command {
-    let chart = cluster.sandbox.path(namespace);
-    fs::create_dir_all(chart.join("templates")).unwrap();
-    fs::write(chart.join("Chart.yaml"), CHART).unwrap();
-    fs::write(chart.join("templates/web.yaml"), format!("{object:#}")).unwrap();
+/// The recipe for Helm, with the options that it has in comments.
+fn helm_recipe_with_options() -> Value {
+    let text = fs::read_to_string(repository_file("deploy/recipes/helm.yaml")).unwrap();
+    let text = text
+        .replace("# formerManagers:", "formerManagers:")
+        .replace("# staleWrites:", "staleWrites:");
+    from_yaml(&text).remove(0)
+}
 
-    let pipeline = cluster.trusted_service_account("ci", "helm");
-    let mut helm = cluster.command_as(&pipeline, extras::helm());
-    helm.args(["upgrade", "--install", "-n", namespace, "web"])
-        .arg(chart);
-    helm
+/// Registers a recipe for this scene's namespace alone, and waits for its sweep.
+#[track_caller]
+fn follow(scene: &Scene, recipe: &Value) {
+    let only_here = json!({"matchLabels": {"kubernetes.io/metadata.name": scene.name}});
+    let spec = edited(&recipe["spec"], json!({"namespaceSelector": only_here}));
+    let cluster = scene.cluster();
+    cluster.wait_until_swept(&cluster.register(&registration(&scene.name, spec)));
 }
 
 fn python_script(cluster: &ControlPlane, user: &Client, name: &str) -> Command {
     let mut python = cluster.command_as(user, extras::python());
     python.arg(repository_file("tests/proofs/clients").join(name));
     python
-}
-
-#[track_caller]
-fn fails_with(command: &mut Command, parts: &[&str]) {
-    let output = command.output().unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success(), "{command:?} succeeded");
-    assert!(
-        parts.iter().all(|part| stderr.contains(part)),
-        "expected {parts:?} in: {stderr}"
-    );
 }
