@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Map, Value, json};
 
-use crate::production::rig::{self, Installation, helm_template};
+use crate::production::rig::{self, Installation, Tool, fails_with, helm_template};
 use support::*;
 
 /// Each binding, and each verb on each object of each role. Rules may be grouped in any way.
@@ -237,6 +237,67 @@ fn no_rollback_or_uninstall_leaves_one_of_the_first_install_behind() {
         assert_eq!(after("rollback deconflict 3"), ["c"]);
         assert_eq!(after("rollback deconflict 1"), and_kept("a"));
         assert_eq!(after("uninstall deconflict"), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_rollback_to_the_first_install_keeps_its_registrations() {
+    let installation = Installation::empty();
+    let (cluster, admin) = (&installation.cluster, &installation.cluster.admin);
+    let enforced = installation.registration(json!({"mode": "Enforce"}));
+    let audited = installation.registration(json!({"mode": "Audit"}));
+    let definition = from_yaml(include_str!("../../deploy/chart/files/crd.yaml")).remove(0);
+
+    for tool in [Tool::Helm4, Tool::Helm3] {
+        let helm = |command: &str| {
+            let mut helm = cluster.command_as(admin, tool.path());
+            helm.args(command.split(' ')).arg("--namespace=deconflict");
+            helm
+        };
+        let with = |registration: &Value| {
+            let values = json!({"registrations": {"client": registration["spec"]}});
+            let mut helm = rig::helm(cluster.command_as(admin, tool.path()), "upgrade");
+            helm.args(["--install", "--create-namespace", "--values"])
+                .arg(cluster.sandbox.write("values.json", values.to_string()));
+            helm
+        };
+        let remove = || {
+            helm("uninstall deconflict").output().unwrap();
+            admin.delete(&definition);
+            eventually("the definition is no longer served", || {
+                !admin
+                    .get_path("/apis")
+                    .ok()
+                    .to_string()
+                    .contains("deconflict.dev")
+            });
+        };
+        // `--wait` needs pods, and without it the hooks can come before their definition is served.
+        eventually("the install passes", || {
+            remove();
+            with(&enforced).output().unwrap().status.success()
+        });
+        let uid = || admin.get(&enforced).ok()["metadata"]["uid"].take();
+        let mode = || admin.get(&enforced).ok()["spec"]["mode"].take();
+        let first = uid();
+
+        // No pod becomes ready, so this rollback never gets to its hooks.
+        stdout_of(&mut with(&enforced));
+        fails_with(&mut helm("rollback deconflict 1 --wait --timeout=1s"), &[]);
+        assert_eq!(uid(), first, "{tool:?}");
+
+        for (registration, wanted) in [(&audited, "Audit"), (&enforced, "Enforce")] {
+            stdout_of(&mut helm("rollback deconflict 1"));
+            assert_eq!(mode(), "Enforce");
+            stdout_of(&mut with(registration));
+            assert_eq!(mode(), wanted);
+        }
+        // Helm 3 can only replace what a hook made.
+        assert!(tool == Tool::Helm3 || uid() == first);
+
+        stdout_of(&mut helm("uninstall deconflict"));
+        admin.get(&enforced).expect_code(404);
     }
 }
 

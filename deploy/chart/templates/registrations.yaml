@@ -1,11 +1,41 @@
 {{- $areHooks := include "deconflict.areHooks" . }}
-{{- $owner := include "deconflict.owner" . | fromJson }}
-{{- $labels := merge (dict "app.kubernetes.io/part-of" "deconflict") (include "deconflict.labels" . | fromYaml) }}
-{{- $wanted := dict }}
+{{- $hookNames := include "deconflict.hookNames" . | splitList "," | compact }}
+{{- $stored := include "deconflict.stored" . | fromJson }}
+{{- $labels := include "deconflict.clusterLabels" . | fromYaml }}
+{{- $keep := dict "helm.sh/resource-policy" "keep" }}
+{{- /* For each name, the events before which it has to be deleted. */}}
+{{- $deletions := dict }}
+{{- range $hookNames }}
+{{- $_ := set $deletions . (hasKey $stored . | ternary "pre-upgrade,pre-rollback" "pre-rollback") }}
+{{- end }}
+
 {{- range $name, $spec := .Values.registrations }}
 {{- if $spec }}
 {{- $checksum := toJson $spec | sha256sum }}
-{{- $_ := set $wanted $name $checksum }}
+{{- $live := get $stored $name | default dict }}
+{{- $hookMarks := include "deconflict.owner" $ | fromJson | merge (dict "deconflict.dev/values" $checksum) }}
+{{- /* Any policy turns off the default one, which deletes the object first. */}}
+{{- $inPlace := dict "helm.sh/hook-delete-policy" "hook-failed" }}
+{{- /* The annotations of each document for this registration. */}}
+{{- $documents := list dict }}
+{{- $events := list }}
+{{- $isOutdated := and $live.values (ne $live.values $checksum) }}
+{{- if $areHooks }}
+  {{- /* Under Helm 3 the hook's annotations stay for good, so it brings the one that is explained below. */}}
+  {{- $policy := include "deconflict.appliesHooks" $ | empty | ternary $keep $inPlace }}
+  {{- $documents = list (merge (dict "helm.sh/hook" "post-install,post-upgrade,post-rollback") $policy $hookMarks) }}
+  {{- $events = list "pre-delete" }}
+{{- else if and (has $name $hookNames) $live.isApplied }}
+  {{- /* A rollback to the first install would delete it, long before that revision's hook, which may never run. */}}
+  {{- $documents = list $keep }}
+  {{- $events = list "pre-delete" }}
+  {{- /* With --server-side=false this fails, where the upgrade would succeed and change nothing. */}}
+  {{- if $isOutdated }}{{ $documents = append $documents (merge (dict "helm.sh/hook" "pre-upgrade") $inPlace $hookMarks) }}{{ end }}
+{{- else if $isOutdated }}
+  {{- /* Without server-side apply, Helm does not change what a hook made as it takes it up. */}}
+  {{- $events = list "pre-upgrade" }}
+{{- end }}
+{{- $_ := set $deletions $name (join "," $events) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -25,6 +55,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ print "deconflict:" $name | quote }}}
 subjects:
   - {{ include "deconflict.subject" $ }}
+{{- range $documents }}
 ---
 apiVersion: deconflict.dev/v1alpha1
 kind: RegisteredClient
@@ -34,26 +65,18 @@ metadata:
     {{- merge (dict "app.kubernetes.io/managed-by" $.Release.Service) $labels | toYaml | nindent 4 }}
   annotations:
     {{- /* Argo CD then applies it after the definition and the rights. */}}
-    argocd.argoproj.io/sync-wave: "1"
-  {{- if $areHooks }}
-    {{- merge (dict "helm.sh/hook" "post-install,post-upgrade,post-rollback" "deconflict.dev/values" $checksum) $owner | toYaml | nindent 4 }}
-  {{- end }}
+    {{- merge (dict "argocd.argoproj.io/sync-wave" "1") . | toYaml | nindent 4 }}
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- end }}
+{{- end }}
 
 {{- /*
-Helm never deletes what a hook made, and Helm 3 does not change it as it takes it up. Either would go
-on deciding writes in the old way. So it is replaced by a harmless one, which Helm deletes at once.
+Helm never deletes what a hook made or what it is told to keep, which would go on deciding writes in the
+old way. So it is replaced by a harmless one, which Helm deletes at once.
 */ -}}
-{{- $stored := include "deconflict.storedHooks" . | fromJson }}
-{{- range $name := include "deconflict.hookNames" . | splitList "," | compact }}
-{{- $events := list }}
-{{- if and (hasKey $stored $name) (ne (get $stored $name) (get $wanted $name)) }}{{ $events = append $events "pre-upgrade" }}{{ end }}
-{{- if not (hasKey $wanted $name) }}{{ $events = append $events "pre-rollback" }}
-{{- else if $areHooks }}{{ $events = append $events "pre-delete" }}
-{{- end }}
+{{- range $name, $events := $deletions }}
 {{- if $events }}
 ---
 apiVersion: deconflict.dev/v1alpha1
@@ -61,7 +84,7 @@ kind: RegisteredClient
 metadata:
   name: {{ quote $name }}
   annotations:
-    helm.sh/hook: {{ join "," $events }}
+    helm.sh/hook: {{ $events }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   mode: Audit
