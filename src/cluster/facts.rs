@@ -83,7 +83,6 @@ pub(crate) async fn fetch(
         base,
         right_to_read,
         between,
-        ..Facts::NONE
     })
 }
 

@@ -5,6 +5,7 @@
 //! | [`registration`] | Whose writes are helped, where, and how? |
 //! | [`routing`] | Which writes should the API server send here at all? |
 //! | [`admission`] | What did the API server send, and how is it answered? |
+//! | [`policy`] | What do all registrations together want for this object? |
 //! | [`decision`] | What becomes of this write? It calls the next three. |
 //! | [`schema`] | How do the lists and maps of this kind divide? |
 //! | [`merge`] | Can two writers' changes both be kept? |
@@ -32,6 +33,7 @@ pub(crate) mod merge;
 pub(crate) mod object;
 pub(crate) mod ownership;
 pub(crate) mod path;
+pub(crate) mod policy;
 pub(crate) mod registration;
 pub(crate) mod reviewer;
 pub(crate) mod routing;

@@ -6,6 +6,7 @@ use crate::engine::{
     admission::{self, Resource, Review},
     decision::{self, Decision, Environment, Facts, Reason, Write},
     object::Labels,
+    policy::Policy,
     registration::{ENABLED_LABEL, OWN_NAME, RegisteredClient},
     schema::{OpenApiDocument, ResourceType, Schema},
 };
@@ -72,7 +73,8 @@ pub struct InputError(String);
 
 impl Reviewer {
     /// A reviewer that merges lists by convention until it is given schemas.
-    pub fn new(registrations: Vec<RegisteredClient>) -> Self {
+    pub fn new(mut registrations: Vec<RegisteredClient>) -> Self {
+        registrations.sort_by(|a, b| a.name().cmp(b.name()));
         let namespace_labels = [(ENABLED_LABEL.to_owned(), "true".to_owned())].into();
         Self {
             registrations,
@@ -110,22 +112,9 @@ impl Reviewer {
                     namespace_labels: &self.namespace_labels,
                     own_namespace: OWN_NAME,
                 };
-                let decision = match decision::cover(&write, environment, &self.registrations) {
-                    Ok(registration) => {
-                        let facts = Facts {
-                            reserved: decision::reserved_paths(
-                                write.subject(),
-                                environment,
-                                &self.registrations,
-                            ),
-                            ..Facts::assumed(base)
-                        };
-                        decision::decide(&write, &resource, registration, &facts)
-                    }
-                    Err(reason) => Decision::new(reason),
-                };
-                let protectors = decision::protectors(&write, environment, &self.registrations);
-                decision::protect(decision, &write, resource.shape(""), &protectors)
+                let decider = decision::cover(&write, environment, &self.registrations);
+                let policy = Policy::of(write.subject(), environment, &self.registrations);
+                policy.decide(&write, decider, &Facts::assumed(base))
             });
         Ok(Answer {
             reason: decision.reason,

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::engine::{
-    decision::{Environment, covering, reserved_paths},
     ownership::{
         Entry, FieldsError, Handover, Protection, Spared, entries, move_anchor, take_over,
     },
+    path::Path,
     registration::{Mode, RegisteredClient, passes_webhooks},
+    schema::ResourceType,
 };
 
 /// The sweep's patch makes a new version, so a former manager between a read and a write would get a
@@ -34,12 +35,12 @@ pub(crate) struct Step {
     pub handover: Handover,
 }
 
-/// `None` if there is nothing to do. `object` needs only its type and metadata; `registrations` are in
-/// order of name. `is_protected` says whether the webhook entry that fails closed is known to work for one.
-pub(crate) fn plan<'c>(
+/// `is_protected` says whether the webhook entry that fails closed is known to work for a registration.
+pub(super) fn plan(
     object: &Value,
-    environment: Environment<'_>,
-    registrations: impl IntoIterator<Item = &'c RegisteredClient>,
+    resource: &ResourceType,
+    registrations: &[&RegisteredClient],
+    reserved: &[Path],
     is_protected: impl Fn(&RegisteredClient) -> bool,
 ) -> Result<Option<Plan>, FieldsError> {
     let mut result = None;
@@ -47,8 +48,6 @@ pub(crate) fn plan<'c>(
     // Two registrations may each list the other's manager as a former one, and would take the fields
     // from each other for ever. So the manager of an earlier one is safe from later ones.
     let mut spared = Vec::new();
-    let registrations = covering(object, environment, registrations);
-    let reserved = reserved_paths(object, environment, registrations.iter().copied());
     for registration in registrations {
         let Some(ownership) = &registration.spec.ownership else {
             continue;
@@ -56,8 +55,8 @@ pub(crate) fn plan<'c>(
         let mode = registration.spec.mode;
         let mut next = result.as_ref().unwrap_or(object).clone();
         // Audit mode stores nothing, and reports what Enforce would do.
-        let may_release = passes_webhooks(&environment.resource.group)
-            && (mode == Mode::Audit || is_protected(registration));
+        let may_release =
+            passes_webhooks(&resource.group) && (mode == Mode::Audit || is_protected(registration));
         let protection = if may_release {
             Protection::Proven
         } else {
@@ -65,7 +64,7 @@ pub(crate) fn plan<'c>(
         };
         let others = Spared {
             managers: &spared,
-            paths: &reserved,
+            paths: reserved,
         };
         let handover = take_over(&mut next, &registration.spec, protection, others)?;
         // The sweep reads objects in the cluster's preferred version, which is the likeliest to stay.

@@ -20,9 +20,10 @@ use crate::{
     engine::{
         decision::{Environment, covering},
         object::{Labels, Object as _},
+        policy::Policy,
         registration::{ENABLED_LABEL, Mode, RegisteredClient, opted_in},
         schema::ResourceType,
-        sweep::{Plan, plan},
+        sweep::Plan,
     },
 };
 
@@ -182,7 +183,8 @@ impl<'a> Pass<'a> {
             own_namespace: self.own_namespace,
         };
         let is_protected = |found: &RegisteredClient| self.protected.contains(found.name());
-        let planned = plan(&object, environment, self.registrations, is_protected).transpose()?;
+        let policy = Policy::of(&object, environment, self.registrations);
+        let planned = policy.sweep(&object, is_protected).transpose()?;
         if let Some(name) = left_out {
             self.not_opted_in.insert(name.to_owned());
             return None;

@@ -6,27 +6,26 @@ use super::{Basics, Case, Check, Finding, Status, dispute};
 use crate::{
     cluster::transport::api,
     engine::{
-        ownership::{
-            BEFORE_FIRST_APPLY, Entry, FieldsError, Protection, Spared, move_anchor, take_over,
-        },
-        registration::{
-            Mode, OWN_NAME, Ownership, RegisteredClient, RegisteredClientSpec, passes_webhooks,
-        },
+        decision::Environment,
+        ownership::{BEFORE_FIRST_APPLY, FieldsError, entries, move_anchor},
+        policy::Policy,
+        registration::{Mode, OWN_NAME, Ownership, RegisteredClient, RegisteredClientSpec},
+        sweep::Step,
     },
 };
 
 pub(super) const OWNERS: Check = Check("owners");
 
-/// `covering` decides the client's writes. The sweep goes by object, and acts for all of `sweeping`.
+/// `covering` decides the client's writes. The sweep goes by object, and may act for others too.
 pub(super) fn check(
     case: &Case<'_>,
     basics: &Basics,
     object: &Result<Value, api::Error>,
     covering: Option<&RegisteredClient>,
-    sweeping: &[&RegisteredClient],
+    environment: Environment<'_>,
 ) -> Finding {
     match object {
-        Ok(object) => judge(case, basics, object, covering, sweeping).unwrap_or_else(|error| {
+        Ok(object) => judge(case, basics, object, covering, environment).unwrap_or_else(|error| {
             let message = format!("The managedFields cannot be read: {error}.");
             let clear = r#"--type=merge -p '{"metadata":{"managedFields":[{}]}}'"#;
             let fix = format_args!("patch {} {clear}", case.object_arguments());
@@ -41,24 +40,30 @@ fn judge(
     basics: &Basics,
     object: &Value,
     covering: Option<&RegisteredClient>,
-    sweeping: &[&RegisteredClient],
+    environment: Environment<'_>,
 ) -> Result<Finding, FieldsError> {
     let ownership = covering.and_then(|registration| registration.spec.ownership.as_ref());
     let registered = ownership.map(|ownership| ownership.manager.as_str());
     let manager = case.field_manager.or(registered);
-    let serves_manager = |registration: &&RegisteredClient| {
-        let mut ownership = registration.spec.ownership.iter();
-        registration.spec.mode == Mode::Enforce
-            && ownership.any(|it| Some(it.manager.as_str()) == manager)
+    let policy = Policy::of(object, environment, basics.registrations());
+    let serves_client = |found: &&&RegisteredClient| {
+        let mut ownership = found.spec.ownership.iter();
+        covering.is_some_and(|covering| covering.name() == found.name())
+            || (found.spec.mode == Mode::Enforce
+                && ownership.any(|it| Some(it.manager.as_str()) == manager))
     };
-    let others = sweeping.iter().copied().filter(serves_manager);
-    for registration in covering.into_iter().chain(others) {
-        if let Some(blocking) = blocking(case, object, &registration.spec)? {
-            return Ok(OWNERS.fail(
-                format!("The takeover from {blocking} has not happened yet."),
-                sweep(case),
-            ));
-        }
+    let serving = policy.registrations().iter().filter(serves_client);
+    let serving = Vec::from_iter(serving.map(|found| found.name()));
+    let steps = policy
+        .sweep(object, |_| true)?
+        .into_iter()
+        .flat_map(|plan| plan.steps);
+    let mut awaited = steps.filter(|step| serving.contains(&step.registration.as_str()));
+    if let Some(blocking) = awaited.find_map(|step| blocking(object, &step)) {
+        return Ok(OWNERS.fail(
+            format!("The takeover from {blocking} has not happened yet."),
+            sweep(case),
+        ));
     }
     if ownership.is_some() && move_anchor(&mut object.clone(), None) {
         return Ok(OWNERS.fail(
@@ -77,7 +82,14 @@ fn judge(
         }),
         ..Default::default()
     };
-    let Some(blocking) = blocking(case, object, &minimal)? else {
+    let minimal = RegisteredClient::new("", minimal);
+    let plan = policy.joined_by(&minimal).sweep(object, |_| true)?;
+    let own_step = plan.and_then(|plan| {
+        plan.steps
+            .into_iter()
+            .rfind(|it| it.registration.is_empty())
+    });
+    let Some(blocking) = own_step.and_then(|step| blocking(object, &step)) else {
         return Ok(dispute::check(case, basics, object, manager, covering));
     };
     let message = format!(
@@ -106,27 +118,10 @@ fn sweep(case: &Case<'_>) -> String {
     (case.site.shell).deconflict(format_args!("sweep{scope}{own}"))
 }
 
-/// The owners that the sweep would take fields from, if there are any.
-fn blocking(
-    case: &Case<'_>,
-    object: &Value,
-    spec: &RegisteredClientSpec,
-) -> Result<Option<String>, FieldsError> {
-    let protection = if passes_webhooks(&case.resource.group) {
-        Protection::Proven
-    } else {
-        Protection::Unproven
-    };
-    let handover = take_over(&mut object.clone(), spec, protection, Spared::default())?;
-    Ok(handover.map(|handover| {
-        let losers = handover
-            .replaced
-            .iter()
-            .chain(&handover.released)
-            .map(Entry);
-        losers
-            .map(|entry| format!("{} ({})", entry.manager(), entry.operation()))
-            .reduce(|listed, next| format!("{listed}, {next}"))
-            .unwrap_or_else(|| BEFORE_FIRST_APPLY.to_owned())
-    }))
+/// The owners that `step` takes fields from, if there are any.
+fn blocking(object: &Value, step: &Step) -> Option<String> {
+    if entries(object).next().is_none() {
+        return Some(BEFORE_FIRST_APPLY.to_owned());
+    }
+    Some(step.managers().join(", ")).filter(|listed| !listed.is_empty())
 }

@@ -37,7 +37,7 @@ use crate::{
         transport::api,
     },
     engine::{
-        decision::{self, Environment},
+        decision::Environment,
         object::Object as _,
         registration::{Ready, RegisteredClient, User},
         schema::ResourceType,
@@ -112,14 +112,10 @@ pub(crate) async fn examine(
         namespace_labels: &labels.clone().unwrap_or_default(),
         own_namespace: &case.site.namespace,
     };
-    let sweeping = object.as_ref().map_or_else(
-        |_| Vec::new(),
-        |object| decision::covering(object, environment, basics.registrations()),
-    );
     let (mut registration, covering) =
         registration::check(case, &basics, object.as_ref().ok(), labels);
     let readiness = covering.and_then(|covering| basics.readiness(covering));
-    let owners = blockers::check(case, &basics, &object, covering, &sweeping);
+    let owners = blockers::check(case, &basics, &object, covering, environment);
     // The registration that ends the conflict also covers the write, so one is enough.
     if let Some(fix) = owners
         .fix

@@ -24,8 +24,8 @@ use crate::{
     engine::{
         decision::{self, Decision, Environment, Facts, Needs, Reason, RightToRead},
         object::Labels,
-        ownership::{FieldsError, Protection, Spared, take_over},
-        path::Path,
+        ownership::{FieldsError, set_entries},
+        policy::Policy,
         registration::{RegisteredClient, passes_webhooks},
         schema::ResourceType,
     },
@@ -57,8 +57,7 @@ pub(crate) struct Inspection<'a> {
     surroundings: &'a Surroundings,
     incoming: IncomingWrite,
     registration: Result<&'a RegisteredClient, Reason>,
-    protectors: Vec<&'a RegisteredClient>,
-    reserved: Vec<Path>,
+    policy: Policy<'a>,
 }
 
 /// No variant quotes a value of the object.
@@ -77,6 +76,16 @@ pub(crate) enum Error {
     },
 }
 
+impl Surroundings {
+    fn environment(&self) -> Environment<'_> {
+        Environment {
+            resource: &self.resource,
+            namespace_labels: &self.namespace_labels,
+            own_namespace: &self.own_namespace,
+        }
+    }
+}
+
 impl<'a> Inspection<'a> {
     pub(crate) fn begin(
         question: &'a Question,
@@ -85,22 +94,13 @@ impl<'a> Inspection<'a> {
         question.check_against(&surroundings.resource, surroundings.live.as_ref())?;
         let incoming =
             IncomingWrite::of(question, &surroundings.resource, surroundings.live.as_ref())?;
-        let environment = Environment {
-            resource: &surroundings.resource,
-            namespace_labels: &surroundings.namespace_labels,
-            own_namespace: &surroundings.own_namespace,
-        };
+        let environment = surroundings.environment();
         let registrations = surroundings.registrations.iter().map(Arc::as_ref);
         Ok(Self {
             question,
             surroundings,
             registration: decision::cover(&incoming.write, environment, registrations.clone()),
-            reserved: decision::reserved_paths(
-                incoming.write.subject(),
-                environment,
-                registrations.clone(),
-            ),
-            protectors: decision::protectors(&incoming.write, environment, registrations),
+            policy: Policy::of(incoming.write.subject(), environment, registrations),
             incoming,
         })
     }
@@ -121,20 +121,7 @@ impl<'a> Inspection<'a> {
             _ if !passes_webhooks(&self.surroundings.resource.group) => {
                 (Decision::new(Reason::NeverTouched), None)
             }
-            covering => {
-                let resource = &self.surroundings.resource;
-                let decision = covering.map_or_else(Decision::new, |found| {
-                    let facts = Facts {
-                        reserved: self.reserved.clone(),
-                        ..facts.clone()
-                    };
-                    decision::decide(write, resource, found, &facts)
-                });
-                (
-                    decision::protect(decision, write, resource.shape(""), &self.protectors),
-                    None,
-                )
-            }
+            decider => (self.policy.decide(write, decider, facts), None),
         };
         let assumes_reader = facts.right_to_read == RightToRead::Assumed
             && self.needs().is_some_and(Needs::right_to_read);
@@ -170,19 +157,17 @@ impl<'a> Inspection<'a> {
         let Some(mut live) = self.surroundings.live.clone() else {
             return Ok(false);
         };
-        let can_protect = passes_webhooks(&self.surroundings.resource.group);
-        for registration in self.registration.iter().chain(&self.protectors) {
-            let spec = &registration.spec;
-            let protection = if can_protect && spec.namespace_selector.is_valid() {
-                Protection::Proven
-            } else {
-                Protection::Unproven
-            };
-            let spared = Spared {
-                paths: &self.reserved,
-                ..Spared::default()
-            };
-            take_over(&mut live, spec, protection, spared)?;
+        // Audit mode says what Enforce would do.
+        let enforced = self
+            .policy
+            .registrations()
+            .iter()
+            .map(|found| found.enforced());
+        let enforced = Vec::from_iter(enforced);
+        let policy = Policy::of(&live, self.surroundings.environment(), &enforced);
+        let plan = policy.sweep(&live, |found| found.spec.namespace_selector.is_valid())?;
+        if let Some(entries) = plan.and_then(|plan| plan.entries) {
+            set_entries(&mut live, entries);
         }
         let retried = IncomingWrite::of(self.question, &self.surroundings.resource, Some(&live))?;
         Ok(retried.conflicts.is_empty())

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::{Reason, Write};
 use crate::engine::{
     object::{Labels, Object as _},
-    path::Path,
     registration::{Exemption, KUBE_SYSTEM, Miss, OWN_NAME, RegisteredClient, Target, opted_out},
     schema::ResourceType,
 };
@@ -85,22 +84,6 @@ fn target<'a>(object: &'a Value, labels: &'a Labels, environment: Environment<'a
         labels,
         namespace_labels: environment.namespace_labels,
     }
-}
-
-/// What the registrations that cover `object` yield or preserve.
-pub(crate) fn reserved_paths<'c>(
-    object: &Value,
-    environment: Environment<'_>,
-    registrations: impl IntoIterator<Item = &'c RegisteredClient>,
-) -> Vec<Path> {
-    let reserves = |found: &&RegisteredClient| found.spec.reserved_paths().next().is_some();
-    let covering = covering(
-        object,
-        environment,
-        registrations.into_iter().filter(reserves),
-    );
-    let paths = covering.iter().flat_map(|it| it.spec.reserved_paths());
-    paths.cloned().collect()
 }
 
 /// Those of `registrations` that cover `object`, whoever writes it.

@@ -10,7 +10,6 @@ use super::{
     write::Age,
 };
 use crate::engine::{
-    path::Path,
     registration::{RegisteredClient, Strategy},
     schema::ResourceType,
 };
@@ -22,8 +21,6 @@ pub(crate) struct Facts {
     pub base: Option<Value>,
     pub right_to_read: RightToRead,
     pub between: Between,
-    /// The object's [`reserved_paths`](super::reserved_paths), which a takeover leaves alone.
-    pub reserved: Vec<Path>,
 }
 
 /// Whether the writer may get, list or watch the object.
@@ -53,7 +50,6 @@ impl Facts {
         base: None,
         right_to_read: RightToRead::Missing,
         between: Between::Missing,
-        reserved: Vec::new(),
     };
 
     /// For a prediction that has no cluster to ask.
@@ -62,7 +58,6 @@ impl Facts {
             base,
             right_to_read: RightToRead::Assumed,
             between: Between::Assumed,
-            reserved: Vec::new(),
         }
     }
 }

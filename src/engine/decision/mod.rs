@@ -31,13 +31,10 @@ pub(crate) mod scale;
 pub(super) mod update;
 mod write;
 
-pub(crate) use cover::{Environment, cover, covering, is_exempt, reserved_paths};
+pub(crate) use cover::{Environment, cover, covering, is_exempt};
 pub(crate) use facts::{Between, Facts, Needs, RightToRead};
-pub(crate) use finish::{
-    patch::content_edits,
-    protect::{protect, protectors},
-};
-pub(crate) use pipeline::decide;
+pub(crate) use finish::{patch::content_edits, protect::protect};
+pub(crate) use pipeline::{decide, decide_beside};
 pub use reason::{Outcome, Reason};
 pub(super) use refusal::last_writer;
 pub(crate) use result::{Against, Decision, FieldConflict};

@@ -22,22 +22,35 @@ use super::{
 use crate::engine::{
     merge::merge,
     object::Object as _,
+    path::Path,
     registration::{RegisteredClient, RegisteredClientSpec},
     schema::ResourceType,
 };
 
-/// Decides on a write that `registration` covers.
+/// Decides on a write as if `registration` were the only one.
 pub(crate) fn decide(
     write: &Write,
     resource: &ResourceType,
     registration: &RegisteredClient,
     facts: &Facts,
 ) -> Decision {
-    let decision = run(write, resource, &registration.spec, facts);
+    decide_beside(&[], write, resource, registration, facts)
+}
+
+/// The same, with a takeover that leaves the `reserved` paths of other registrations alone.
+pub(crate) fn decide_beside(
+    reserved: &[Path],
+    write: &Write,
+    resource: &ResourceType,
+    registration: &RegisteredClient,
+    facts: &Facts,
+) -> Decision {
+    let decision = run(reserved, write, resource, &registration.spec, facts);
     decision.unwrap_or_else(Decision::from).by(registration)
 }
 
 fn run(
+    reserved: &[Path],
     write: &Write,
     resource: &ResourceType,
     spec: &RegisteredClientSpec,
@@ -52,8 +65,7 @@ fn run(
         )?,
         None => None,
     };
-    let Some((reason, result)) = entries::hand_over(write, spec, &facts.reserved, rewritten)?
-    else {
+    let Some((reason, result)) = entries::hand_over(write, spec, reserved, rewritten)? else {
         return Ok(Decision::new(Reason::NothingToDo));
     };
     let patch = patch::checked(&write.object, &result)?;

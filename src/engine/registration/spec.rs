@@ -212,6 +212,13 @@ impl RegisteredClientSpec {
 }
 
 impl RegisteredClient {
+    /// The same in Enforce mode.
+    pub(crate) fn enforced(&self) -> Self {
+        let mut enforced = self.clone();
+        enforced.spec.mode = Mode::Enforce;
+        enforced
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }

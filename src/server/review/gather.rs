@@ -12,6 +12,7 @@ use crate::{
     engine::{
         admission::Resource,
         decision::{self, Decision, Environment, Facts, Needs, Write},
+        policy::Policy,
         registration::RegisteredClient,
         schema::ResourceType,
     },
@@ -139,20 +140,14 @@ impl App {
             resource: &resource,
             registration,
         };
-        let all = || registrations.iter().map(Arc::as_ref);
-        case.facts = Facts {
-            reserved: decision::reserved_paths(write.subject(), environment, all()),
-            ..facts::fetch(&self.client, asker, needs, share).await?
-        };
-        let protectors = decision::protectors(write, environment, all());
+        case.facts = facts::fetch(&self.client, asker, needs, share).await?;
+        let all = registrations.iter().map(Arc::as_ref);
+        let policy = Policy::of(write.subject(), environment, all);
         // Nothing gives a former manager its fields back, so an outdated registration must take none.
         let mut registration = Cow::Borrowed(registration);
         if !is_current {
             registration.to_mut().spec.ownership = None;
         }
-        Ok(share.compute(|| {
-            let decision = decision::decide(write, &resource, &registration, &case.facts);
-            decision::protect(decision, write, resource.shape(""), &protectors)
-        }))
+        Ok(share.compute(|| policy.decide(write, Ok(&registration), &case.facts)))
     }
 }

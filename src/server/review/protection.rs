@@ -14,8 +14,9 @@ use super::log::log;
 use crate::{
     engine::{
         admission::{self, Resource, Review},
-        decision::{self, Decision, Environment, Outcome, Reason, Write},
+        decision::{self, Decision, Environment, Facts, Outcome, Reason, Write},
         object::Object as _,
+        policy::Policy,
         registration::Mode,
         routing::PROTECTION_PROBE_ANSWER,
     },
@@ -80,13 +81,12 @@ impl App {
         let enforced = registrations
             .iter()
             .filter(|found| found.spec.mode == Mode::Enforce);
-        let protectors = decision::protectors(write, environment, enforced.map(Arc::as_ref));
-        if protectors.is_empty() {
+        let policy = Policy::of(write.subject(), environment, enforced.map(Arc::as_ref));
+        if policy.protectors(write).is_empty() {
             return decision::is_exempt(write, environment)
                 .then(|| Decision::new(Reason::NeverTouched));
         }
-        let untouched = Decision::new(Reason::NothingToDo);
-        let decision = decision::protect(untouched, write, resource.shape(""), &protectors);
+        let decision = policy.decide(write, Err(Reason::NothingToDo), &Facts::NONE);
         (decision.outcome() != Outcome::Conflict).then_some(decision)
     }
 }

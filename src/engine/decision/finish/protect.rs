@@ -13,9 +13,8 @@ use super::{entries::keep_if_unchanged, patch};
 use crate::engine::{
     children,
     decision::{
-        Decision, Environment, Outcome, Reason, Write,
+        Decision, Outcome, Reason, Write,
         classify::{may_be_apply, own_entry},
-        covering,
         refusal::Refusal,
     },
     json::same,
@@ -27,28 +26,6 @@ use crate::engine::{
 
 /// A warning names only the first few.
 const MAX_NAMED: usize = 100;
-
-/// The registrations that protect some path of this object from the write's field manager.
-pub(crate) fn protectors<'c>(
-    write: &Write,
-    environment: Environment<'_>,
-    registrations: impl IntoIterator<Item = &'c RegisteredClient>,
-) -> Vec<&'c RegisteredClient> {
-    let Some(live) = write.live.as_ref().filter(|_| write.subresource.is_empty()) else {
-        return Vec::new();
-    };
-    let protects = |registration: &&RegisteredClient| {
-        let ownership = registration.spec.ownership.as_ref();
-        registration.spec.has_protected_paths()
-            && ownership
-                .is_some_and(|ownership| Some(&ownership.manager) == write.field_manager.as_ref())
-    };
-    let mut candidates = registrations.into_iter().filter(protects).peekable();
-    match candidates.peek() {
-        Some(_) => covering(live, environment, candidates),
-        None => Vec::new(),
-    }
-}
 
 /// `decision`, amended so that the write changes no protected value. `protectors` are those of the write.
 pub(crate) fn protect(

@@ -220,7 +220,6 @@ impl Played {
             ..Write::default()
         };
         let facts = Facts {
-            reserved: Vec::new(),
             between: Between::Versions(self.between.clone()),
             ..Facts::assumed(Some(self.base.object()))
         };

@@ -107,7 +107,6 @@ impl Story {
             .iter()
             .map(Version::object);
         let facts = Facts {
-            reserved: Vec::new(),
             between: if self.has_history {
                 Between::Versions(between.collect())
             } else {

@@ -28,9 +28,10 @@ use crate::{
         decision::{Environment, covering},
         object::Object as _,
         ownership::Entry,
+        policy::Policy,
         registration::{Mode, RegisteredClient},
         schema::ResourceType,
-        sweep::{Plan, plan},
+        sweep::Plan,
     },
     server::counts::Counts,
 };
@@ -175,7 +176,7 @@ impl Worker {
     fn plan(&self, object: &Value) -> Option<Plan> {
         let (namespace, name) = (object.namespace(), object.name());
         self.with_setting(object, |environment| {
-            plan(object, environment, self.registrations(), |found| {
+            Policy::of(object, environment, self.registrations()).sweep(object, |found| {
                 self.assignment.protected.contains(found.name())
             })
         })
