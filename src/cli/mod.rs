@@ -17,6 +17,7 @@ mod doctor;
 mod failure;
 mod fights;
 mod global_flags;
+mod hand_back;
 mod inspect;
 mod invocation;
 mod manifest;

@@ -1,6 +1,5 @@
 //! `deconflict sweep`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -16,31 +15,30 @@ use crate::{
     cli::manifest::read_registrations,
     cluster::{
         lookup::{self, Stored},
-        sweep::{
-            self,
-            pass::{Pass, Record, State},
-        },
+        sweep::pass::{Pass, Record, State},
     },
-    engine::{
-        ownership::Entry,
-        registration::{ENABLED_LABEL, Mode, RegisteredClient},
-    },
+    engine::{ownership::Entry, registration::ENABLED_LABEL},
 };
 
 /// Run one pass of the ownership takeover, with no server installed
 ///
 /// It takes fields away from the former managers of each registration that has ownership, by
-/// patching managedFields and nothing else. The paths of yield and preserve are released only while a
-/// server protects them. A registration in Audit mode only reports. The exit code is 1 if an object could not be patched, and else 2 if something could not be read.
+/// patching managedFields and nothing else. Only a server parks the paths of yield and preserve. A
+/// registration in Audit mode only reports. The exit code is 1 if an object could not be patched, and else 2 if something could not be read.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   deconflict sweep -f registration.yaml --dry-run
-  deconflict sweep -n ml -o yaml > replaced-entries.yaml")]
+  deconflict sweep -n ml -o yaml > replaced-entries.yaml
+  deconflict sweep --hand-back --dry-run")]
 pub(super) struct Args {
     /// The registrations to use: a file, a directory or `-`; may be repeated [default: the installed ones]
     #[arg(short, long, value_name = "FILE")]
     filename: Vec<PathBuf>,
+
+    /// Give every parked field back to its owner instead, and remove the anchors if deconflict is switched off or gone
+    #[arg(long, conflicts_with = "filename")]
+    hand_back: bool,
 
     /// Report what would be replaced, and change nothing
     #[arg(long)]
@@ -65,6 +63,11 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.hand_back {
+        let client = args.connection.client().await?;
+        let namespace = args.namespace.as_deref();
+        return super::hand_back::run(&client, namespace, args.dry_run, args.output.format).await;
+    }
     let files = Some(args.filename.as_slice()).filter(|files| !files.is_empty());
     let from_file = files.map(read_registrations).transpose()?;
     let client = args.connection.client().await?;
@@ -103,11 +106,22 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         super::resources::scope(namespace)
     );
 
-    let protected = protected_of(&client, &registrations).await;
+    for registration in registrations.iter().filter(|found| found.spec.parks()) {
+        let cause = registration.spec.unprotectable().map_or_else(
+            || {
+                "only a running server parks them, since only it can keep an apply from them"
+                    .to_owned()
+            },
+            |cause| cause.to_string(),
+        );
+        output::warning(format_args!(
+            "the paths of yield and preserve in {} are left alone: {cause}",
+            registration.name()
+        ));
+    }
     let mut pass = Pass::new(
         &client,
         &registrations,
-        &protected,
         &args.installation.deconflict_namespace,
         output::warning,
     );
@@ -147,39 +161,6 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         "not everything could be read, so objects may have been missed"
     );
     Ok(super::exit_code(pass.has_failed))
-}
-
-/// Says of each other registration that its protected paths stay as they are.
-async fn protected_of(client: &Client, registrations: &[RegisteredClient]) -> BTreeSet<String> {
-    let needs_it = |found: &&RegisteredClient| {
-        found.spec.mode == Mode::Enforce && found.spec.has_protected_paths()
-    };
-    let needing = Vec::from_iter(registrations.iter().filter(needs_it));
-    if needing.is_empty() {
-        return BTreeSet::new();
-    }
-    let protected = sweep::protected(client, registrations)
-        .await
-        .unwrap_or_else(|error| {
-            output::warning(format_args!(
-                "cannot tell whether a server is running: {error}"
-            ));
-            BTreeSet::new()
-        });
-    for registration in needing
-        .into_iter()
-        .filter(|found| !protected.contains(found.name()))
-    {
-        let cause = registration.spec.unprotectable().map_or_else(
-            || "only a running server can protect them, so install this registration and wait until it is Ready".to_owned(),
-            |cause| cause.to_string(),
-        );
-        output::warning(format_args!(
-            "the paths of yield and preserve in {} are not released: {cause}",
-            registration.name()
-        ));
-    }
-    protected
 }
 
 async fn installed(client: &Client) -> anyhow::Result<Stored> {

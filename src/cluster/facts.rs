@@ -11,7 +11,12 @@ use super::{
     limits::budget::Share,
     transport::api,
 };
-use crate::engine::decision::{Between, Facts, Needs, RightToRead};
+use crate::engine::{
+    decision::{Between, Facts, Needs, RightToRead, Write},
+    object::Object as _,
+    parking,
+    schema::ResourceType,
+};
 
 /// Who wants the facts. That decides where they come from, and what happens if one cannot be had.
 #[derive(Clone, Copy)]
@@ -83,7 +88,46 @@ pub(crate) async fn fetch(
         base,
         right_to_read,
         between,
+        ..Facts::NONE
     })
+}
+
+/// Whether `write` is an apply whose version only parking and handing back have made stale.
+pub(crate) async fn is_stale_by_marks(
+    source: Source<'_>,
+    write: &Write,
+    resource: &ResourceType,
+    share: &mut Share,
+) -> bool {
+    let is_candidate = |live: &&Value| {
+        write.subresource.is_empty()
+            && parking::is_under_review(live)
+            && parking::looks_applied(write)
+    };
+    let live = write
+        .live
+        .as_ref()
+        .filter(|_| write.has_other_version())
+        .filter(is_candidate);
+    let Some((live, object)) = live.and_then(|live| Some((live, ObjectRef::of(resource, live)?)))
+    else {
+        return false;
+    };
+    let Some(sent) = write
+        .object
+        .version()
+        .filter(|sent| *sent < object.live_version)
+    else {
+        return false;
+    };
+    let mut history = History {
+        source,
+        object,
+        share,
+    };
+    let is_alike = |earlier: &Value| parking::differ_only_in_marks(earlier, live);
+    matches!(history.version(sent).await, Ok(Some(base)) if is_alike(&base))
+        && matches!(history.between(sent).await, Between::Versions(all) if all.iter().all(is_alike))
 }
 
 impl<'a> Asker<'a> {

@@ -111,6 +111,14 @@ impl History<'_> {
         Between::Missing
     }
 
+    /// The version that `version` replaced, if the API server still has it.
+    pub(crate) async fn before(&mut self, version: u64) -> Result<Option<Value>, Arc<Error>> {
+        match self.at(version.saturating_sub(1)).await? {
+            Snapshot::Found { json, .. } => Ok(Some(self.parse(&json)?)),
+            Snapshot::Absent | Snapshot::Compacted => Ok(None),
+        }
+    }
+
     /// Compaction keeps the version that was current then. It shows at any later revision up to the
     /// object's next change, so each step reads the revision just before a known change.
     async fn walk_back(&mut self, wanted: u64) -> Result<Snapshot, Arc<Error>> {

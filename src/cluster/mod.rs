@@ -9,11 +9,13 @@
 //! | [`history`] | An object as a client read it, from etcd's history. |
 //! | [`facts`] | All that the decision on one write needs. |
 //! | [`lookup`], [`permissions`] | Single questions: who am I, what is registered, who may do what? |
-//! | [`sweep`] | The one write made here: new `managedFields` for an object. |
+//! | [`sweep`] | New `managedFields` for an object. |
+//! | [`guard`] | The configuration and the role that outlast every parked field. |
 
 pub(crate) mod cache;
 pub(crate) mod discovery;
 pub(crate) mod facts;
+pub(crate) mod guard;
 pub(crate) mod history;
 pub(crate) mod limits;
 pub(crate) mod lookup;

@@ -1,9 +1,15 @@
 //! What the server must be allowed to do for a registration, and whether it is.
 
-use std::{collections::BTreeSet, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+    SelfSubjectRulesReview, SelfSubjectRulesReviewSpec,
 };
 use kube::{Api, Client, api::PostParams};
 use moka::sync::Cache;
@@ -14,6 +20,8 @@ use crate::engine::{
     registration::{Mode, RegisteredClientSpec, ResourceRule},
     schema::ResourceType,
 };
+
+pub(crate) const SWEEP_VERBS: &[&str] = &["get", "list", "watch", "patch"];
 
 const TRUST_ALLOWED: Duration = Duration::from_secs(15);
 const TRUST_DENIED: Duration = Duration::from_secs(2);
@@ -38,7 +46,7 @@ pub(crate) fn verbs(
     if spec.only_observes() {
         &[]
     } else if spec.ownership.is_some() && subresource.is_empty() {
-        &["get", "list", "watch", "patch"]
+        SWEEP_VERBS
     } else if spec.stale_writes_of(rule).needs_base() || subresource == "scale" {
         &["list", "watch"]
     } else {
@@ -91,6 +99,9 @@ pub(crate) struct Checker {
     reviews: Api<SelfSubjectAccessReview>,
     allowed: Cache<Permission, ()>,
     denied: Cache<Permission, ()>,
+    rule_reviews: Api<SelfSubjectRulesReview>,
+    /// The rights on single objects. Asking for each of thousands would keep the leader busy.
+    named: Cache<(), Arc<HashSet<Permission>>>,
     /// Told of each answer, since asking in thousands of namespaces is long work but no stall.
     pulse: Arc<Notify>,
 }
@@ -99,7 +110,11 @@ impl Checker {
     pub(crate) fn new(client: Client, pulse: Arc<Notify>) -> Self {
         let lasting = |duration| Cache::builder().time_to_live(duration).build();
         Self {
-            reviews: Api::all(client),
+            reviews: Api::all(client.clone()),
+            rule_reviews: Api::all(client),
+            named: Cache::builder()
+                .time_to_live(Timer::Permissions.scale(TRUST_ALLOWED))
+                .build(),
             allowed: lasting(Timer::Permissions.scale(TRUST_ALLOWED)),
             denied: lasting(TRUST_DENIED),
             pulse,
@@ -115,7 +130,55 @@ impl Checker {
             name: None,
             namespace: None,
         };
-        Ok(self.ask(&on_everything).await? || self.ask(permission).await?)
+        Ok(self.ask(&on_everything).await?
+            || (permission.name.is_some() && self.named_rights().await.contains(permission))
+            || self.ask(permission).await?)
+    }
+
+    /// Not every authorizer can list its rules, so a right that is missing here may still be granted.
+    async fn named_rights(&self) -> Arc<HashSet<Permission>> {
+        if let Some(known) = self.named.get(&()) {
+            return known;
+        }
+        // A review needs a namespace. One that cannot exist has only the rules for the whole cluster.
+        let spec = SelfSubjectRulesReviewSpec {
+            namespace: Some(".none".to_owned()),
+        };
+        let review = SelfSubjectRulesReview {
+            spec,
+            ..Default::default()
+        };
+        let answer = self
+            .rule_reviews
+            .create(&PostParams::default(), &review)
+            .await;
+        let rules = answer
+            .ok()
+            .and_then(|it| it.status)
+            .map(|it| it.resource_rules);
+        let mut rights = HashSet::new();
+        for rule in rules.iter().flatten() {
+            let verbs = SWEEP_VERBS
+                .iter()
+                .filter(|verb| rule.verbs.iter().any(|it| it == *verb));
+            let groups = rule.api_groups.iter().flatten();
+            let resources =
+                groups.flat_map(|group| rule.resources.iter().flatten().map(move |it| (group, it)));
+            for (verb, (group, resource)) in
+                verbs.flat_map(|verb| resources.clone().map(move |it| (verb, it)))
+            {
+                rights.extend(rule.resource_names.iter().flatten().map(|name| Permission {
+                    group: group.clone(),
+                    resource: resource.clone(),
+                    verb,
+                    name: Some(name.clone()),
+                    namespace: None,
+                }));
+            }
+        }
+        let rights = Arc::new(rights);
+        self.named.insert((), rights.clone());
+        rights
     }
 
     async fn ask(&self, permission: &Permission) -> Result<bool, api::Error> {

@@ -97,6 +97,8 @@ struct Response<'a> {
     uid: &'a str,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<String>,
@@ -203,6 +205,7 @@ pub(crate) fn answer(uid: &str, decision: &Decision) -> Vec<u8> {
         Outcome::Conflict => decision.reason != Reason::VersionAhead,
         _ => {
             !decision.yielded.is_empty()
+                || !decision.contested.is_empty()
                 || (decision.mode == Mode::Audit && !decision.patch.is_empty())
         }
     };
@@ -215,6 +218,7 @@ pub(crate) fn answer(uid: &str, decision: &Decision) -> Vec<u8> {
     encode(Response {
         uid,
         allowed: true,
+        status: None,
         patch_type: patch.as_ref().map(|_| "JSONPatch"),
         patch: patch.map(|json| STANDARD.encode(json)),
         warnings: warns.then(|| warning(decision)).into_iter().collect(),
@@ -229,6 +233,15 @@ pub(crate) fn allow(uid: &str, warning: Option<&str>) -> Vec<u8> {
         uid,
         allowed: true,
         warnings,
+        ..Response::default()
+    })
+}
+
+/// Only for an apply whose parked fields could not be handed back.
+pub(crate) fn deny(uid: &str, message: &str) -> Vec<u8> {
+    encode(Response {
+        uid,
+        status: Some(serde_json::json!({"code": 500, "message": message})),
         ..Response::default()
     })
 }

@@ -10,6 +10,7 @@
 //! | [`schema`] | How do the lists and maps of this kind divide? |
 //! | [`merge`] | Can two writers' changes both be kept? |
 //! | [`ownership`] | Which field manager owns which field, before and after? |
+//! | [`parking`] | Which claims does `yield` set aside, and when does an apply need them back? |
 //! | [`evidence`] | Which setting would have helped, and what does the client's retry show? |
 //! | [`sweep`] | Which owners should an object lose that nobody is writing? |
 //! | [`fight`] | When do two writers count as fighting over a path? |
@@ -32,6 +33,7 @@ pub(crate) mod json;
 pub(crate) mod merge;
 pub(crate) mod object;
 pub(crate) mod ownership;
+pub(crate) mod parking;
 pub(crate) mod path;
 pub(crate) mod policy;
 pub(crate) mod registration;

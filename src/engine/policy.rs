@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::{
     decision::{self, Decision, Environment, Facts, Reason, Write, covering},
-    ownership::FieldsError,
+    ownership::{FieldsError, set_entries},
+    parking::{self, Arrangement, Knowledge, Yielder},
     path::Path,
-    registration::RegisteredClient,
+    registration::{Mode, RegisteredClient},
     schema::ResourceType,
     sweep::{self, Plan},
 };
@@ -46,6 +47,11 @@ impl<'a> Policy<'a> {
         &self.registrations
     }
 
+    pub(crate) fn names(&self) -> Vec<String> {
+        let registrations = self.registrations.iter();
+        registrations.map(|found| found.name().to_owned()).collect()
+    }
+
     /// The whole answer to a write. `decider` is what [`cover`](decision::cover) found for its user.
     pub(crate) fn decide(
         &self,
@@ -53,42 +59,61 @@ impl<'a> Policy<'a> {
         decider: Result<&RegisteredClient, Reason>,
         facts: &Facts,
     ) -> Decision {
-        let decision = decider.map_or_else(Decision::new, |registration| {
-            decision::decide_beside(&self.reserved(), write, self.resource, registration, facts)
-        });
-        let protectors = self.protectors(write);
-        decision::protect(decision, write, self.resource.shape(""), &protectors)
+        let mut yielders = self.yielders();
+        yielders.retain(|yielder| yielder.registration.spec.mode == Mode::Enforce);
+        let decide = |write: &Write| match decider {
+            Ok(registration) => {
+                decision::decide_beside(&self.reserved(), write, self.resource, registration, facts)
+            }
+            Err(reason) => Decision::new(reason),
+        };
+        if decider == Err(Reason::NeverTouched) {
+            return decide(write);
+        }
+        decision::heed_parked_fields(write, self.resource.shape(""), &yielders, facts, decide)
     }
 
-    /// What the sweep does to `object`. `None` if there is nothing to do.
-    pub(crate) fn sweep(
+    /// The sweep's takeover. `None` if there is nothing to do.
+    pub(crate) fn take_over(&self, object: &Value) -> Result<Option<Plan>, FieldsError> {
+        sweep::plan(object, &self.registrations, &self.reserved())
+    }
+
+    /// What the sweep parks and hands back.
+    pub(crate) fn park(
         &self,
         object: &Value,
-        is_protected: impl Fn(&RegisteredClient) -> bool,
-    ) -> Result<Option<Plan>, FieldsError> {
-        let reserved = self.reserved();
-        sweep::plan(
-            object,
-            self.resource,
-            &self.registrations,
-            &reserved,
-            is_protected,
-        )
+        knowledge: Knowledge<'_>,
+    ) -> Result<Arrangement, FieldsError> {
+        parking::arrange(object, &self.yielders(), knowledge)
     }
 
-    /// The registrations that protect some path from the write's field manager.
-    pub(crate) fn protectors(&self, write: &Write) -> Vec<&'a RegisteredClient> {
-        let protects = |found: &&RegisteredClient| {
-            let manager = found.spec.ownership.as_ref().map(|it| &it.manager);
-            write.live.is_some()
-                && write.subresource.is_empty()
-                && found.spec.has_protected_paths()
-                && manager == write.field_manager.as_ref()
+    /// The apiVersion in which [`Self::park`] needs the object's values.
+    pub(crate) fn spelling<'o>(&self, object: &'o Value) -> Option<&'o str> {
+        let mut yielders = self.yielders().into_iter();
+        parking::spelling(object).or_else(|| yielders.find_map(|it| it.api_version(object)))
+    }
+
+    /// `object` as the sweep would leave it if all of them enforced, and every conflict were older than they.
+    pub(crate) fn foresee(&self, object: &Value) -> Result<Value, FieldsError> {
+        let enforced = Vec::from_iter(self.registrations.iter().map(|it| it.enforced()));
+        let policy = Policy {
+            resource: self.resource,
+            registrations: enforced.iter().collect(),
         };
-        self.registrations
-            .iter()
-            .copied()
-            .filter(protects)
+        let mut object = object.clone();
+        if let Some(entries) = policy.park(&object, Knowledge::HOPEFUL)?.entries {
+            set_entries(&mut object, entries);
+        }
+        if let Some(entries) = policy.take_over(&object)?.and_then(|plan| plan.entries) {
+            set_entries(&mut object, entries);
+        }
+        Ok(object)
+    }
+
+    fn yielders(&self) -> Vec<Yielder<'a>> {
+        let registrations = self.registrations.iter();
+        registrations
+            .filter_map(|found| Yielder::of(found, self.resource))
             .collect()
     }
 

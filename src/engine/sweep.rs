@@ -1,4 +1,4 @@
-//! What the sweep does to one object. No I/O.
+//! The sweep's takeover of one object. No I/O.
 
 use std::time::Duration;
 
@@ -6,12 +6,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::engine::{
-    ownership::{
-        Entry, FieldsError, Handover, Protection, Spared, entries, move_anchor, take_over,
-    },
+    ownership::{Entry, FieldsError, Spared, entries, move_anchor, take_over},
     path::Path,
-    registration::{Mode, RegisteredClient, passes_webhooks},
-    schema::ResourceType,
+    registration::{Mode, RegisteredClient},
 };
 
 /// The sweep's patch makes a new version, so a former manager between a read and a write would get a
@@ -31,17 +28,14 @@ pub(crate) struct Plan {
 pub(crate) struct Step {
     pub registration: String,
     pub mode: Mode,
-    /// Empty if only the anchor is added or moved.
-    pub handover: Handover,
+    /// The entries that give up fields, as they are now. Empty if only the anchor is added or moved.
+    pub replaced: Vec<Value>,
 }
 
-/// `is_protected` says whether the webhook entry that fails closed is known to work for a registration.
 pub(super) fn plan(
     object: &Value,
-    resource: &ResourceType,
     registrations: &[&RegisteredClient],
     reserved: &[Path],
-    is_protected: impl Fn(&RegisteredClient) -> bool,
 ) -> Result<Option<Plan>, FieldsError> {
     let mut result = None;
     let mut steps = Vec::new();
@@ -49,31 +43,23 @@ pub(super) fn plan(
     // from each other for ever. So the manager of an earlier one is safe from later ones.
     let mut spared = Vec::new();
     for registration in registrations {
-        let Some(ownership) = &registration.spec.ownership else {
+        let Some(ownership) = registration.spec.takeover() else {
             continue;
         };
         let mode = registration.spec.mode;
         let mut next = result.as_ref().unwrap_or(object).clone();
-        // Audit mode stores nothing, and reports what Enforce would do.
-        let may_release =
-            passes_webhooks(&resource.group) && (mode == Mode::Audit || is_protected(registration));
-        let protection = if may_release {
-            Protection::Proven
-        } else {
-            Protection::Unproven
-        };
         let others = Spared {
             managers: &spared,
             paths: reserved,
         };
-        let handover = take_over(&mut next, &registration.spec, protection, others)?;
+        let replaced = take_over(&mut next, &registration.spec, others)?;
         // The sweep reads objects in the cluster's preferred version, which is the likeliest to stay.
         let has_moved = move_anchor(&mut next, object["apiVersion"].as_str());
-        if let Some(handover) = handover.or(has_moved.then(Default::default)) {
+        if let Some(replaced) = replaced.or(has_moved.then(Default::default)) {
             steps.push(Step {
                 registration: registration.name().to_owned(),
                 mode,
-                handover,
+                replaced,
             });
             result = if mode == Mode::Enforce {
                 Some(next)
@@ -90,10 +76,9 @@ pub(super) fn plan(
 }
 
 impl Plan {
-    /// When a former manager last wrote. The writer of a yielded path is never quiet for long, and each
-    /// apply fails until that path is released, so the sweep does not wait for it.
+    /// When a former manager last wrote.
     pub(crate) fn last_written(&self) -> Option<Timestamp> {
-        let replaced = self.steps.iter().flat_map(|step| &step.handover.replaced);
+        let replaced = self.steps.iter().flat_map(|step| &step.replaced);
         replaced
             .filter_map(|entry| Entry(entry).time().parse().ok())
             .max()
@@ -108,14 +93,9 @@ impl Plan {
 }
 
 impl Step {
-    /// Each entry that gives up fields, as it is now.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Value> {
-        self.handover.replaced.iter().chain(&self.handover.released)
-    }
-
     /// As in `python-httpx (Update)`.
     pub(crate) fn managers(&self) -> Vec<String> {
-        let entries = self.entries().map(Entry);
+        let entries = self.replaced.iter().map(Entry);
         entries
             .map(|entry| format!("{} ({})", entry.manager(), entry.operation()))
             .collect()

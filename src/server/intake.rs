@@ -55,7 +55,7 @@ impl Intake {
     }
 
     /// Anyone may send these, so they must not cost the other reviews their room.
-    pub(super) fn for_protected_applies() -> Self {
+    pub(super) fn for_guarded_applies() -> Self {
         Self::new(48 << 20, 3)
     }
 

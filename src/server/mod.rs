@@ -45,8 +45,9 @@ use crate::{
     cluster::{
         View,
         cache::{bases::Bases, readers::Readers},
+        limits::turns::Turns,
     },
-    engine::routing::{PROTECTION_PATH, REVIEW_PATH},
+    engine::routing::{GUARD_PATH, REVIEW_PATH},
     server::tls::Identity,
 };
 
@@ -63,7 +64,8 @@ struct App {
     identity: Identity,
     requires_client_certificate: bool,
     reviews: Intake,
-    protected_applies: Intake,
+    guarded_applies: Intake,
+    hand_backs: Turns,
     questions: Intake,
     repeats: Repeats,
     pacer: Pacer,
@@ -76,7 +78,7 @@ struct App {
 fn router(app: Arc<App>) -> Router {
     Router::new()
         .route(&format!("{REVIEW_PATH}/{{token}}"), post(review::handle))
-        .route(PROTECTION_PATH, post(review::protection::handle))
+        .route(GUARD_PATH, post(review::guard::handle))
         .route("/inspect", post(inspect::handle))
         .with_state(app)
 }

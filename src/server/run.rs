@@ -23,6 +23,7 @@ use crate::{
     cluster::{
         View,
         cache::{bases::Bases, readers::Readers},
+        limits::turns::Turns,
         transport::api,
     },
     engine::{
@@ -37,6 +38,9 @@ use crate::{
 
 /// A Service keeps sending to a terminating pod until its endpoints catch up.
 const LINGER_IN_CLUSTER: Duration = Duration::from_secs(3);
+
+/// Each reads a whole object, and anyone may ask for one.
+const HAND_BACKS_AT_ONCE: usize = 4;
 
 pub(crate) struct Options {
     pub listen: SocketAddr,
@@ -109,6 +113,7 @@ pub(crate) async fn run(
             namespace: namespace.clone(),
         },
         trust: identity.trust(),
+        identity: identity.clone(),
         meters: metrics.leader.clone(),
         counts: counts.clone(),
     };
@@ -122,7 +127,8 @@ pub(crate) async fn run(
         identity: identity.clone(),
         requires_client_certificate: options.client_ca.is_some(),
         reviews: Intake::for_reviews(),
-        protected_applies: Intake::for_protected_applies(),
+        guarded_applies: Intake::for_guarded_applies(),
+        hand_backs: Turns::new(HAND_BACKS_AT_ONCE),
         questions: Intake::for_questions(),
         repeats: Repeats::new(),
         pacer: Pacer::new(),

@@ -34,7 +34,10 @@ use crate::{
 type Questions = BTreeSet<String>;
 
 pub(super) async fn run(args: &Args, path: &Path) -> anyhow::Result<()> {
-    let (failures, mut questions) = read(path)?;
+    let (failures, mut questions) = read(args, path)?;
+    if failures.is_empty() {
+        return Ok(());
+    }
     let client = connect(args).await?;
     let (found, caller, site) = match &client {
         Some(client) => (
@@ -102,9 +105,7 @@ pub(super) async fn run(args: &Args, path: &Path) -> anyhow::Result<()> {
     advice.extend(survey.advice());
     let suggestions = survey.suggestions();
     if client.is_none() && !suggestions.is_empty() {
-        output::warning(
-            "no cluster confirmed the resources, the paths or the field manager; an apply under another manager would overwrite a yielded value",
-        );
+        output::warning("no cluster confirmed the resources, the paths or the field manager");
     }
     print(args, advice, suggestions, account)?;
     for question in &questions {
@@ -122,7 +123,7 @@ async fn is_confirmed(client: &Client, failure: &Failure, at: &Located, object: 
     if failure.fits(object) {
         return true;
     }
-    // The sweep releases a yielded field within a second, so its owner in the error has lost it.
+    // The sweep parks a yielded field within a second, so its owner in the error no longer shows.
     let stored = lookup::stored(client).await.unwrap_or_default();
     let resource = ResourceType {
         group: at.group.clone(),
@@ -137,7 +138,8 @@ async fn is_confirmed(client: &Client, failure: &Failure, at: &Located, object: 
     failure.without(&Vec::from_iter(yielded)).fits(object)
 }
 
-fn read(path: &Path) -> anyhow::Result<(Vec<Failure>, Questions)> {
+/// Gives no failure if an outage is all that the text shows.
+fn read(args: &Args, path: &Path) -> anyhow::Result<(Vec<Failure>, Questions)> {
     let file = manifest::name_of(path);
     let found =
         pasted::read(manifest::open(path)?).with_context(|| format!("cannot read {file}"))?;
@@ -147,7 +149,11 @@ fn read(path: &Path) -> anyhow::Result<(Vec<Failure>, Questions)> {
             "{file} has {messages} with fewer fields than announced; give the whole output, as the tool wrote it"
         )
     };
+    if found.has_outage {
+        way_out(args).iter().for_each(output::progress);
+    }
     match (found.failures.is_empty(), found.broken) {
+        (true, 0) if found.has_outage => Ok(Default::default()),
         (true, 0) => bail!(
             "{file} has no 409: neither \"Apply failed with\" nor \"the object has been modified\". Tools write errors to standard error, so use 2>&1"
         ),
@@ -157,6 +163,16 @@ fn read(path: &Path) -> anyhow::Result<(Vec<Failure>, Questions)> {
             Ok((Vec::from_iter(found.failures), Questions::from_iter(rest)))
         }
     }
+}
+
+fn way_out(args: &Args) -> [String; 4] {
+    let shell = args.connection.shell();
+    [
+        "The object has parked fields, and deconflict is away or cannot give them back. Until that ends, every apply to it fails, and nothing is lost.".to_owned(),
+        format!("`{}` says how to get the server back. To deploy without it, run:", shell.deconflict("doctor")),
+        format!("  {}", shell.deconflict("sweep --hand-back")),
+        "The deploy then gets the conflict that it would get without deconflict, and forcing it overwrites what the other program set.".to_owned(),
+    ]
 }
 
 /// An error is often read far from its cluster, so only one that a flag names has to answer.
@@ -191,7 +207,7 @@ fn who_wrote(caller: Option<&str>) -> String {
     )
 }
 
-/// A released path is protected only from the manager that is named, so a doubt is a question.
+/// A registration helps only the manager that it names, so a doubt is a question.
 fn manager<'a>(args: &'a Args, failure: &'a Failure, at: &Located) -> Result<&'a str, String> {
     let appliers = at
         .object

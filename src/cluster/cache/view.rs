@@ -137,6 +137,12 @@ impl View {
         timeout(WAIT_FOR_SCHEMA, found).await.ok()?
     }
 
+    /// Whether a CustomResourceDefinition has this name, or may have.
+    pub(crate) fn may_define(&self, resource: &str) -> bool {
+        let definitions = self.definitions.borrow();
+        !definitions.is_current || definitions.items.contains_key(resource)
+    }
+
     /// The valid registrations, by name.
     pub(crate) fn registrations(&self) -> Vec<Arc<RegisteredClient>> {
         let registrations = self.registrations.borrow();

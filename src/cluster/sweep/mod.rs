@@ -1,40 +1,32 @@
-//! Carries out a takeover on stored objects. The leader does it all the time, and [`pass`] once.
+//! Rewrites the `managedFields` of stored objects. The leader does it all the time, and [`pass`] and
+//! [`hand_back`] do it once.
 
+pub(crate) mod hand_back;
 pub(crate) mod pass;
 
-use std::collections::BTreeSet;
-
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::{
-    Api, Client,
-    api::{Patch, PatchParams},
+    Client,
+    api::{GetParams, Patch, PatchParams},
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{lookup, transport::api};
-use crate::engine::{
-    object::Object as _,
-    registration::{OWN_NAME, RegisteredClient},
-    routing::PROTECTION_PREFIX,
-    schema::ResourceType,
-    sweep::Plan,
-};
+use super::transport::api;
+use crate::engine::{object::Object as _, registration::OWN_NAME, schema::ResourceType};
 
-/// Stores the entries of `plan`, unless `object` has changed since it was read: that gives 409.
-pub(crate) async fn carry_out(
+/// Stores `entries`, unless `object` has changed since it was read: that gives 409.
+pub(crate) async fn store_entries(
     client: &Client,
     resource: &ResourceType,
     object: &Value,
-    plan: &Plan,
+    entries: &[Value],
 ) -> Result<(), api::Error> {
-    let Some(entries) = &plan.entries else {
-        return Ok(());
-    };
+    // The API server takes an empty list for one that was left out.
+    let none = [json!({})];
     let patch = json!({"metadata": {
         "uid": object.uid(),
         "resourceVersion": object.resource_version(),
-        "managedFields": entries,
+        "managedFields": if entries.is_empty() { &none } else { entries },
     }});
     let params = PatchParams {
         field_manager: Some(OWN_NAME.to_owned()),
@@ -45,35 +37,33 @@ pub(crate) async fn carry_out(
     api::fetch::<IgnoredAny>(client, request).await.map(drop)
 }
 
-/// The names of those of `registrations` whose protected paths a running server protects just now.
-///
-/// A server calls a registration ready only once its entry that fails closed has answered. But that status
-/// outlasts an uninstall, and an earlier release wrote it too, so the entries have to be there as well.
-pub(crate) async fn protected(
+/// Reads a whole object in the apiVersion that `spelling` finds in it, if that is still served.
+pub(crate) async fn read_spelt(
     client: &Client,
-    registrations: &[RegisteredClient],
-) -> Result<BTreeSet<String>, api::Error> {
-    let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
-    let webhooks = configurations
-        .get_opt(OWN_NAME)
-        .await?
-        .and_then(|found| found.webhooks);
-    if !webhooks
-        .iter()
-        .flatten()
-        .any(|entry| entry.name.starts_with(PROTECTION_PREFIX))
-    {
-        return Ok(BTreeSet::new());
-    }
-    let installed = lookup::stored(client).await?.usable.into_iter();
-    let is_protected = |stored: &RegisteredClient| {
-        stored.readiness().is_some_and(|ready| ready.holds)
-            && registrations
-                .iter()
-                .any(|own| (own.name(), &own.spec) == (stored.name(), &stored.spec))
+    resource: &ResourceType,
+    (namespace, name): (Option<&str>, &str),
+    spelling: impl Fn(&Value) -> Option<&str>,
+) -> Result<(ResourceType, Value), api::Error> {
+    let read = async |resource: ResourceType| {
+        let request = resource
+            .requests(namespace)
+            .get(name, &GetParams::default());
+        Ok::<_, api::Error>((resource, api::fetch::<Value>(client, request).await?))
     };
-    Ok(installed
-        .filter(is_protected)
-        .map(|found| found.name().to_owned())
-        .collect())
+    let (resource, object) = read(resource.clone()).await?;
+    // Anyone who may write the object can put any text into an entry.
+    let version = spelling(&object).and_then(|it| it.rsplit('/').next());
+    let version = version.filter(|it| *it != resource.version && api::is_path_segment(it));
+    let Some(version) = version.map(str::to_owned) else {
+        return Ok((resource, object));
+    };
+    match read(ResourceType {
+        version,
+        ..resource.clone()
+    })
+    .await
+    {
+        Err(error) if error.code() == Some(404) => Ok((resource, object)),
+        respelt => respelt,
+    }
 }

@@ -14,7 +14,7 @@ use crate::{
     cluster::{
         limits::timers::Timer,
         lookup,
-        sweep::carry_out,
+        sweep::store_entries,
         transport::{api, pages::Collection},
     },
     engine::{
@@ -33,8 +33,6 @@ const MAX_REREADS: usize = 5;
 pub(crate) struct Pass<'a> {
     client: &'a Client,
     registrations: &'a [RegisteredClient],
-    /// The names of those whose protected paths may be released.
-    protected: &'a BTreeSet<String>,
     own_namespace: &'a str,
     /// Is told at once of each object that cannot be swept.
     on_failure: fn(String),
@@ -79,14 +77,12 @@ impl<'a> Pass<'a> {
     pub(crate) fn new(
         client: &'a Client,
         registrations: &'a [RegisteredClient],
-        protected: &'a BTreeSet<String>,
         own_namespace: &'a str,
         on_failure: fn(String),
     ) -> Self {
         Self {
             client,
             registrations,
-            protected,
             own_namespace,
             on_failure,
             namespaces: HashMap::new(),
@@ -106,7 +102,7 @@ impl<'a> Pass<'a> {
             .registrations
             .iter()
             .map(|registration| &registration.spec)
-            .filter(|spec| spec.ownership.is_some());
+            .filter(|spec| spec.takeover().is_some());
         let mut names: BTreeSet<_> = specs
             .flat_map(|spec| spec.object_names(&resource.group, &resource.plural, ""))
             .collect();
@@ -129,18 +125,19 @@ impl<'a> Pass<'a> {
     pub(crate) async fn settle(&mut self, mut task: Task<'a>) -> Vec<Record> {
         let mut rereads = 0;
         let error = loop {
-            if task.plan.entries.is_some() {
-                sleep_until(task.quiet_at).await;
-            }
-            let reread = match carry_out(self.client, task.resource, &task.object, &task.plan).await
-            {
-                Ok(()) => return task.records(State::Replaced),
-                Err(error) if error.code() == Some(409) && rereads < MAX_REREADS => {
-                    rereads += 1;
-                    task.read_again(self.client).await
-                }
-                Err(error) => Err(error),
+            let Some(entries) = &task.plan.entries else {
+                return task.records(State::Audit);
             };
+            sleep_until(task.quiet_at).await;
+            let reread =
+                match store_entries(self.client, task.resource, &task.object, entries).await {
+                    Ok(()) => return task.records(State::Replaced),
+                    Err(error) if error.code() == Some(409) && rereads < MAX_REREADS => {
+                        rereads += 1;
+                        task.read_again(self.client).await
+                    }
+                    Err(error) => Err(error),
+                };
             match reread {
                 Ok(object) => match self.consider(task.resource, object).await {
                     Some(next) => task = next,
@@ -182,9 +179,8 @@ impl<'a> Pass<'a> {
             namespace_labels: &labels,
             own_namespace: self.own_namespace,
         };
-        let is_protected = |found: &RegisteredClient| self.protected.contains(found.name());
         let policy = Policy::of(&object, environment, self.registrations);
-        let planned = policy.sweep(&object, is_protected).transpose()?;
+        let planned = policy.take_over(&object).transpose()?;
         if let Some(name) = left_out {
             self.not_opted_in.insert(name.to_owned());
             return None;
@@ -232,7 +228,7 @@ impl Task<'_> {
                 resource: self.resource.qualified_name(),
                 namespace: namespace.map(str::to_owned),
                 name: name.to_owned(),
-                entries: step.entries().cloned().collect(),
+                entries: step.replaced,
                 registration: step.registration,
                 result: match step.mode {
                     Mode::Enforce => enforced,

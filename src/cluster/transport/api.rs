@@ -97,6 +97,12 @@ pub(crate) fn get_path(path: &str, accept: &str) -> Built {
         .map_err(request::Error::BuildRequest)
 }
 
+/// Whether the name of a group, version, resource or namespace can be put into a URL as it is.
+pub(crate) fn is_path_segment(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.');
+    name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.bytes().all(is_plain)
+}
+
 /// A field selector for one name. A ClusterRole's name may hold the selector's own punctuation.
 pub(crate) fn name_selector(name: &str) -> String {
     let literal = name

@@ -7,7 +7,8 @@ use crate::{
     cluster::transport::api,
     engine::{
         decision::Environment,
-        ownership::{BEFORE_FIRST_APPLY, FieldsError, entries, move_anchor},
+        ownership::{BEFORE_FIRST_APPLY, FieldsError, entries, move_anchor, set_entries},
+        parking::{Knowledge, is_under_review, listed},
         policy::Policy,
         registration::{Mode, OWN_NAME, Ownership, RegisteredClient, RegisteredClientSpec},
         sweep::Step,
@@ -42,6 +43,12 @@ fn judge(
     covering: Option<&RegisteredClient>,
     environment: Environment<'_>,
 ) -> Result<Finding, FieldsError> {
+    if is_under_review(object) && !basics.has_server {
+        let message =
+            "The object has parked fields and no server runs, so every apply to it fails.";
+        let hand_back = format_args!("sweep --hand-back{}", case.namespace_flag());
+        return Ok(OWNERS.fail(message, case.site.shell.deconflict(hand_back)));
+    }
     let ownership = covering.and_then(|registration| registration.spec.ownership.as_ref());
     let registered = ownership.map(|ownership| ownership.manager.as_str());
     let manager = case.field_manager.or(registered);
@@ -55,7 +62,7 @@ fn judge(
     let serving = policy.registrations().iter().filter(serves_client);
     let serving = Vec::from_iter(serving.map(|found| found.name()));
     let steps = policy
-        .sweep(object, |_| true)?
+        .take_over(object)?
         .into_iter()
         .flat_map(|plan| plan.steps);
     let mut awaited = steps.filter(|step| serving.contains(&step.registration.as_str()));
@@ -65,7 +72,9 @@ fn judge(
             sweep(case),
         ));
     }
-    if ownership.is_some() && move_anchor(&mut object.clone(), None) {
+    if covering.is_some_and(|it| it.spec.takeover().is_some())
+        && move_anchor(&mut object.clone(), None)
+    {
         return Ok(OWNERS.fail(
             format!("The entry {OWN_NAME} has an apiVersion that no other entry has. Once that version is removed, every apply fails."),
             sweep(case),
@@ -75,6 +84,7 @@ fn judge(
         let message = "They matter to an apply alone. If the client applies, give --field-manager.";
         return Ok(OWNERS.skip(message));
     };
+    let unparked = policy.park(object, Knowledge::HOPEFUL)?;
     let minimal = RegisteredClientSpec {
         ownership: Some(Ownership {
             manager: manager.to_owned(),
@@ -83,14 +93,32 @@ fn judge(
         ..Default::default()
     };
     let minimal = RegisteredClient::new("", minimal);
-    let plan = policy.joined_by(&minimal).sweep(object, |_| true)?;
+    let plan = policy.joined_by(&minimal).take_over(object)?;
     let own_step = plan.and_then(|plan| {
         plan.steps
             .into_iter()
             .rfind(|it| it.registration.is_empty())
     });
     let Some(blocking) = own_step.and_then(|step| blocking(object, &step)) else {
-        return Ok(dispute::check(case, basics, object, manager, covering));
+        let mut parked = object.clone();
+        unparked
+            .entries
+            .into_iter()
+            .for_each(|entries| set_entries(&mut parked, entries));
+        let finding = dispute::check(case, basics, &parked, manager, covering);
+        let awaited = serving
+            .iter()
+            .filter_map(|name| unparked.parked.get(*name))
+            .flatten();
+        return Ok(match Vec::from_iter(awaited.cloned())[..] {
+            [] => finding,
+            _ if finding.status == Status::Fail => finding,
+            ref claims => OWNERS.found(Status::Warn, format!(
+                "The claim on {} is not parked, so an apply that sets another value there conflicts. \
+                 The server parks it at once if it can tell what {manager} last declared there.",
+                listed(claims)
+            )),
+        });
     };
     let message = format!(
         "An apply as {manager} conflicts with {blocking}. A registration with `ownership` ends that."

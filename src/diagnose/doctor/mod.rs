@@ -9,6 +9,7 @@ mod admission_scope;
 mod blockers;
 mod dispute;
 mod installation;
+mod leftovers;
 mod mutators;
 mod offer;
 mod paths;

@@ -9,7 +9,7 @@ use crate::{
     cluster::transport::api,
     engine::{
         registration::{OWN_NAME, Ready, ReadyReason, RegisteredClient, passes_webhooks},
-        routing::PROTECTION_PREFIX,
+        routing::RELEASED_PREFIX,
     },
 };
 
@@ -129,13 +129,13 @@ fn out_of_reach(endpoint: &str, covering: Option<&RegisteredClient>) -> Finding 
     }
 }
 
-/// The server spells out each group and resource, with no wildcards. An entry that protects released
-/// paths gets only some applies, and no stale write.
+/// The server spells out each group and resource, with no wildcards. An entry of an earlier release may
+/// still protect released paths, and gets no stale write.
 fn routes(webhook: &MutatingWebhook, case: &Case<'_>) -> bool {
     let lists = |list: &Option<Vec<String>>, wanted: &str| {
         list.iter().flatten().any(|listed| listed == wanted)
     };
-    !webhook.name.starts_with(PROTECTION_PREFIX)
+    !webhook.name.starts_with(RELEASED_PREFIX)
         && webhook.rules.iter().flatten().any(|rule| {
             lists(&rule.api_groups, &case.resource.group)
                 && lists(&rule.resources, &case.endpoint())

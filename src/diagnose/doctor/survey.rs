@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt as _, api::ListParams};
 
 use super::{
-    Basics, Finding, Site, Status, accounts, installation,
+    Basics, Finding, Site, Status, accounts, installation, leftovers,
     paths::Schemas,
     permissions,
     registration::{self, NAMESPACE, REGISTRATION},
@@ -75,6 +75,9 @@ pub(crate) async fn survey(client: &Client, site: &Site, served: &[Discovered]) 
         findings.append(&mut own);
     }
     findings.extend(accounts::of_subjects(client, site, registrations).await);
+    if !basics.has_server {
+        findings.extend(leftovers::check(client, site, served).await);
+    }
     findings
 }
 

@@ -111,7 +111,7 @@ fn stamp(entry: Entry<'_>) -> [&str; 4] {
 impl<'a> Owners<'a> {
     fn of(object: &'a Value) -> Self {
         let writers = entries(object).filter(|entry| entry.manager() != OWN_NAME);
-        let sets = writers.filter_map(|entry| Some((entry.manager(), entry.fields().ok()?)));
+        let sets = writers.filter_map(|entry| Some((entry.manager(), entry.owned_fields().ok()?)));
         Self {
             object,
             sets: sets.collect(),

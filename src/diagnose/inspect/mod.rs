@@ -24,7 +24,8 @@ use crate::{
     engine::{
         decision::{self, Decision, Environment, Facts, Needs, Reason, RightToRead},
         object::Labels,
-        ownership::{FieldsError, set_entries},
+        ownership::FieldsError,
+        parking::{self, DigestKey, Extent},
         policy::Policy,
         registration::{RegisteredClient, passes_webhooks},
         schema::ResourceType,
@@ -33,6 +34,9 @@ use crate::{
 
 const ASSUMES_READER: &str = "The writer's right to read the object was not checked, and is assumed. \
     Checking it takes the writer's groups, a cluster, and the right to create SubjectAccessReviews.";
+
+const ASSUMES_UNCHANGED: &str = "The manifest is assumed to declare what it did last time for the yielded keys. \
+    Only the webhook can check that for a Secret. If it does not, the apply is treated as it would be without deconflict.";
 
 /// The object and the cluster that a question is about.
 pub(crate) struct Surroundings {
@@ -77,6 +81,42 @@ pub(crate) enum Error {
 }
 
 impl Surroundings {
+    /// The write as the webhook would last be shown it. After a hand-back the API server starts over.
+    fn receive(&self, question: &Question, live: Option<&Value>) -> Result<IncomingWrite, Error> {
+        let incoming = IncomingWrite::of(question, &self.resource, live)?;
+        let Some(live) = live.filter(|_| incoming.conflicts.is_empty()) else {
+            return Ok(incoming);
+        };
+        let registrations = self.registrations.iter().map(Arc::as_ref);
+        let policy = Policy::of(live, self.environment(), registrations);
+        // What an apply contests does not depend on its version.
+        let as_if_fresh = Facts {
+            is_stale_by_marks: true,
+            ..Facts::assumed(None)
+        };
+        let decision = policy.decide(&incoming.write, Err(Reason::NotRegistered), &as_if_fresh);
+        let reviewed = decision.result.as_ref().unwrap_or(&incoming.write.object);
+        let contested = parking::contested(&incoming.write, reviewed)?;
+        if contested.is_empty() {
+            return Ok(incoming);
+        }
+        let mut live = live.clone();
+        parking::hand_back(&mut live, Extent::Contested(&contested))?;
+        IncomingWrite::of(question, &self.resource, Some(&live))
+    }
+
+    /// Audit mode says what Enforce would do.
+    fn enforced(&self) -> Self {
+        let registrations = self.registrations.iter();
+        Self {
+            resource: self.resource.clone(),
+            live: None,
+            namespace_labels: self.namespace_labels.clone(),
+            registrations: registrations.map(|found| found.enforced().into()).collect(),
+            own_namespace: self.own_namespace.clone(),
+        }
+    }
+
     fn environment(&self) -> Environment<'_> {
         Environment {
             resource: &self.resource,
@@ -92,8 +132,7 @@ impl<'a> Inspection<'a> {
         surroundings: &'a Surroundings,
     ) -> Result<Self, Error> {
         question.check_against(&surroundings.resource, surroundings.live.as_ref())?;
-        let incoming =
-            IncomingWrite::of(question, &surroundings.resource, surroundings.live.as_ref())?;
+        let incoming = surroundings.receive(question, surroundings.live.as_ref())?;
         let environment = surroundings.environment();
         let registrations = surroundings.registrations.iter().map(Arc::as_ref);
         Ok(Self {
@@ -121,15 +160,23 @@ impl<'a> Inspection<'a> {
             _ if !passes_webhooks(&self.surroundings.resource.group) => {
                 (Decision::new(Reason::NeverTouched), None)
             }
-            decider => (self.policy.decide(write, decider, facts), None),
+            decider => {
+                let facts = Facts {
+                    digest_key: DigestKey::Assumed,
+                    ..facts.clone()
+                };
+                (self.policy.decide(write, decider, &facts), None)
+            }
         };
         let assumes_reader = facts.right_to_read == RightToRead::Assumed
             && self.needs().is_some_and(Needs::right_to_read);
+        let assumes_unchanged = decision.assumes_unchanged;
         let mut mask = SecretMask::default();
         let mut write = self.incoming.write;
         write.live.iter_mut().for_each(|live| mask.object(live));
         let mut verdict = Verdict::new(decision, &write, takeover_clears, &mut mask);
-        verdict.assumption = assumes_reader.then_some(ASSUMES_READER);
+        verdict.assumption = (assumes_unchanged.then_some(ASSUMES_UNCHANGED))
+            .or(assumes_reader.then_some(ASSUMES_READER));
         Ok(Prediction {
             verdict,
             before: write.live,
@@ -154,22 +201,13 @@ impl<'a> Inspection<'a> {
 
     /// Tries the apply again on the object as the takeover would leave it.
     fn takeover_clears(&self) -> Result<bool, Error> {
-        let Some(mut live) = self.surroundings.live.clone() else {
+        let Some(live) = &self.surroundings.live else {
             return Ok(false);
         };
-        // Audit mode says what Enforce would do.
-        let enforced = self
-            .policy
-            .registrations()
-            .iter()
-            .map(|found| found.enforced());
-        let enforced = Vec::from_iter(enforced);
-        let policy = Policy::of(&live, self.surroundings.environment(), &enforced);
-        let plan = policy.sweep(&live, |found| found.spec.namespace_selector.is_valid())?;
-        if let Some(entries) = plan.and_then(|plan| plan.entries) {
-            set_entries(&mut live, entries);
-        }
-        let retried = IncomingWrite::of(self.question, &self.surroundings.resource, Some(&live))?;
+        let retried = self
+            .surroundings
+            .enforced()
+            .receive(self.question, Some(&self.policy.foresee(live)?))?;
         Ok(retried.conflicts.is_empty())
     }
 }

@@ -118,7 +118,7 @@ impl Rival {
             manager: entry.manager().to_owned(),
             subresource: entry.subresource().to_owned(),
             is_apply: entry.is_apply(),
-            paths: fields::values_in(&entry.fields().unwrap_or_default()),
+            paths: fields::values_in(&entry.owned_fields().unwrap_or_default()),
         }
     }
 
@@ -174,8 +174,8 @@ impl Apply<'_> {
 
     /// The fields that the last apply set to the value that `entry` had given them.
     pub(crate) fn shared_with(self, entry: Entry<'_>) -> BTreeSet<Path> {
-        let own = self.own_entry().and_then(|own| own.fields().ok());
-        let both = own.zip(entry.fields().ok());
+        let own = self.own_entry().and_then(|own| own.owned_fields().ok());
+        let both = own.zip(entry.owned_fields().ok());
         both.map_or_else(BTreeSet::new, |(own, theirs)| {
             fields::values_in(&own.intersection(&theirs))
         })
@@ -184,8 +184,8 @@ impl Apply<'_> {
     /// The fields of `entry` that the last apply did not set to the same value. With a manifest, only
     /// those that it sets.
     pub(crate) fn disputed_with(self, entry: Entry<'_>) -> BTreeSet<Path> {
-        let own = self.own_entry().and_then(|own| own.fields().ok());
-        let theirs = entry.fields().unwrap_or_default();
+        let own = self.own_entry().and_then(|own| own.owned_fields().ok());
+        let theirs = entry.owned_fields().unwrap_or_default();
         fields::values_in(&fields::disputed(&theirs, own.as_ref(), self.manifest))
     }
 

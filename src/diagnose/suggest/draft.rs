@@ -102,7 +102,12 @@ fn spec(client: &Client, part: &Part<'_>, notes: &mut Vec<String>) -> Registered
         });
     }
     if let Some(manager) = part.manager {
-        let others = part.owners.iter().filter(|&&owner| owner != manager);
+        // The manager's own updates are taken over unasked, but not by a registration that only yields.
+        let only_yields = !part.yields.is_empty() && part.owners.iter().all(|&it| it == manager);
+        let others = part
+            .owners
+            .iter()
+            .filter(|&&owner| owner != manager || only_yields);
         let others = others.map(|&owner| owner.to_owned()).collect();
         spec.ownership = Some(Ownership {
             manager: manager.to_owned(),

@@ -61,19 +61,6 @@ pub(crate) fn cover<'c>(
     }
 }
 
-/// Whether the object of `write` is out of reach of every registration.
-pub(crate) fn is_exempt(write: &Write, environment: Environment<'_>) -> bool {
-    write.stored().is_some_and(|stored| {
-        let labels = stored.labels();
-        Exemption::of(
-            &target(stored, &labels, environment),
-            &[stored],
-            environment.own_namespace,
-        )
-        .is_some()
-    })
-}
-
 fn target<'a>(object: &'a Value, labels: &'a Labels, environment: Environment<'a>) -> Target<'a> {
     Target {
         group: &environment.resource.group,

@@ -10,6 +10,7 @@ use super::{
     write::Age,
 };
 use crate::engine::{
+    parking::DigestKey,
     registration::{RegisteredClient, Strategy},
     schema::ResourceType,
 };
@@ -21,6 +22,9 @@ pub(crate) struct Facts {
     pub base: Option<Value>,
     pub right_to_read: RightToRead,
     pub between: Between,
+    /// Whether the write is an apply, and nothing but parking and handing back has happened since its version.
+    pub is_stale_by_marks: bool,
+    pub digest_key: DigestKey,
 }
 
 /// Whether the writer may get, list or watch the object.
@@ -50,6 +54,8 @@ impl Facts {
         base: None,
         right_to_read: RightToRead::Missing,
         between: Between::Missing,
+        is_stale_by_marks: false,
+        digest_key: DigestKey::Missing,
     };
 
     /// For a prediction that has no cluster to ask.
@@ -58,6 +64,8 @@ impl Facts {
             base,
             right_to_read: RightToRead::Assumed,
             between: Between::Assumed,
+            is_stale_by_marks: false,
+            digest_key: DigestKey::Assumed,
         }
     }
 }

@@ -3,7 +3,9 @@
 //! 1. [`cover()`] finds the registration that decides.
 //! 2. [`Needs`] says which [`Facts`] the caller has to fetch.
 //! 3. [`decide`] takes the write through the pipeline.
-//! 4. [`protect`] keeps an apply from the paths that its manager yields, whoever sent it.
+//! 4. [`heed_parked_fields`] keeps an apply from the paths that its manager yields, whoever sent it.
+//!
+//! [`Policy`](super::policy::Policy) joins the last two.
 //!
 //! | Stage of the pipeline | Module |
 //! |---|---|
@@ -31,9 +33,9 @@ pub(crate) mod scale;
 pub(super) mod update;
 mod write;
 
-pub(crate) use cover::{Environment, cover, covering, is_exempt};
+pub(crate) use cover::{Environment, cover, covering};
 pub(crate) use facts::{Between, Facts, Needs, RightToRead};
-pub(crate) use finish::{patch::content_edits, protect::protect};
+pub(crate) use finish::{parked::heed_parked_fields, patch::content_edits};
 pub(crate) use pipeline::{decide, decide_beside};
 pub use reason::{Outcome, Reason};
 pub(super) use refusal::last_writer;

@@ -141,9 +141,12 @@ reasons! {
     Conflict FinalizersChanged: "Another manager changed the finalizers, which this client writes too",
         "The client has to read the object again, or its next write could undo that change.";
     Normalized Yielded: "The apply left alone what another program looks after",
-        "Take the field out of the chart or manifest if you can. To set it again, take its path out of `ownership.yield` or `preserve`.";
+        "The manifest declares what it did last time, so the live value stays. To set it, change it in the manifest and force the apply.";
     Conflict Observed: "The only registration that covers this write is in Observe mode",
         "`deconflict report --propose` prints a registration for this user.";
+    Normalized Parked: "The object's parked fields were brought up to date", "";
+    Normalized HandedBack: "The apply changes what another program has set, so it is treated as it would be without deconflict",
+        "That is usually a 409 until the apply is forced. A dry run shows the forced result.";
 }
 
 impl Reason {

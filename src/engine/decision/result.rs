@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Outcome, Reason};
 use crate::engine::{
+    parking::{Claim, listed},
     path::Path,
     registration::{Mode, RegisteredClient},
 };
@@ -28,8 +29,13 @@ pub(crate) struct Decision {
     pub result: Option<Value>,
     /// The paths where the write may have replaced the client's own earlier one.
     pub recomputed: Vec<Path>,
-    /// The protected paths that keep their live value against an apply, as JSON Pointers.
-    pub yielded: Vec<String>,
+    /// The fields that keep their live value against an apply, and the registration that wants it so.
+    pub yielded: Vec<Claim>,
+    pub yielder: Option<String>,
+    /// The parked claims that are handed back, after which the API server starts the apply over.
+    pub contested: Vec<Claim>,
+    /// Whether a prediction took a Secret's manifest to be unchanged.
+    pub assumes_unchanged: bool,
 }
 
 /// A path that keeps a write from succeeding.
@@ -75,6 +81,9 @@ impl Decision {
             result: None,
             recomputed: Vec::new(),
             yielded: Vec::new(),
+            yielder: None,
+            contested: Vec::new(),
+            assumes_unchanged: false,
         }
     }
 
@@ -128,15 +137,17 @@ impl Decision {
             let effect = match self.reason {
                 Reason::TakenOver => "hand this object's fields over to the client",
                 Reason::Preserved => "keep this write from changing the preserved paths",
-                Reason::Yielded => {
-                    "keep this apply from the paths that another program looks after"
-                }
                 _ => "let this write succeed",
             };
             return format!("Audit mode changed nothing. Enforce mode would {effect}.");
         }
-        if !self.yielded.is_empty() {
-            return sentence(Reason::Yielded.summary(), self.yielded.iter().cloned());
+        for (reason, claims) in [
+            (Reason::HandedBack, &self.contested),
+            (Reason::Yielded, &self.yielded),
+        ] {
+            if !claims.is_empty() {
+                return format!("{}: {}.", reason.summary(), listed(claims));
+            }
         }
         let conflicts = self.conflicts.iter();
         let text = sentence(

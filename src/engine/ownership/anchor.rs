@@ -3,8 +3,10 @@
 use kube::core::Version;
 use serde_json::{Value, json};
 
-use super::{Entry, entries, entry::apply_entry, set_entries};
-use crate::engine::registration::OWN_NAME;
+use super::{
+    BEFORE_FIRST_APPLY, Changes, Entry, FieldSet, FieldsError, empty_entry, entries, set_entries,
+};
+use crate::engine::{path::Element, registration::OWN_NAME, schema::ResourceType};
 
 /// When an applier drops its last member of a map or list that nobody else owns a part of, the API
 /// server deletes the whole of it, released members included. Owning a member that never exists
@@ -23,7 +25,51 @@ pub(super) fn anchor(api_version: &str, kind: &str) -> Value {
         "f:ownerReferences": {r#"k:{"uid":"deconflict.dev/anchor"}"#: {}},
     });
     fields.insert("f:metadata".to_owned(), metadata);
-    apply_entry(OWN_NAME, api_version, fields.into())
+    let mut entry = empty_entry(OWN_NAME, "Apply", api_version);
+    entry["fieldsV1"] = fields.into();
+    entry
+}
+
+fn is_anchor(entry: &Entry<'_>) -> bool {
+    entry.is_apply_of(OWN_NAME, "")
+}
+
+pub(crate) fn has_anchor(object: &Value) -> bool {
+    entries(object).any(|entry| is_anchor(&entry))
+}
+
+/// The members that only the anchor kept from being deleted need another owner. They get the one that
+/// the API server itself invents for writers whom it does not know. `object` has to be whole.
+pub(crate) fn remove_anchor(object: &mut Value) -> Result<(), FieldsError> {
+    let Some(anchor) = entries(object).find(is_anchor) else {
+        return Ok(());
+    };
+    let anchored = anchor.fields()?.leaves()?;
+    let maps = anchored.iter().filter_map(|member| member.split_last());
+    let maps = Vec::from_iter(maps.map(|(_, map)| map));
+    let others = Vec::from_iter(entries(object).filter(|entry| !is_anchor(entry)));
+    let owned = others.iter().map(|entry| entry.fields());
+    let owned = owned.collect::<Result<Vec<_>, _>>()?;
+    let present = Changes::paths_in(object, ResourceType::default().whole_shape());
+    let members = maps.iter().flat_map(|map| {
+        let members = present.at(map).into_iter().flat_map(FieldSet::children);
+        members.map(|(member, _)| [map, std::slice::from_ref(member)].concat())
+    });
+    let is_ownerless = |member: &Vec<Element>| !owned.iter().any(|it| it.reaches(member));
+    let mut inherited = FieldSet::from_iter(members.filter(is_ownerless));
+
+    let mut result = Vec::from_iter(others.iter().map(|entry| entry.0.clone()));
+    // The API server does the same for an object with no entries.
+    if let Some(other) = others.first().filter(|_| !inherited.is_empty()) {
+        let heir = empty_entry(BEFORE_FIRST_APPLY, "Update", other.api_version());
+        let is_heir = |entry: &mut Value| Entry(entry).owner() == Entry(&heir).owner();
+        for earlier in result.extract_if(.., is_heir) {
+            inherited.extend(Entry(&earlier).fields()?);
+        }
+        result.push(Entry(&heir).with_fields(&inherited));
+    }
+    set_entries(object, result);
+    Ok(())
 }
 
 /// Gives the anchor an apiVersion that another entry has. Returns whether it had to change.
@@ -33,7 +79,6 @@ pub(super) fn anchor(api_version: &str, kind: &str) -> Value {
 /// anchor. Sharing a version means that it never is the one entry that breaks an object.
 /// `if_alone` is the version to take when there is no other entry.
 pub(crate) fn move_anchor(object: &mut Value, if_alone: Option<&str>) -> bool {
-    let is_anchor = |entry: &Entry<'_>| entry.is_apply_of(OWN_NAME, "");
     let Some(anchor) = entries(object).find(is_anchor) else {
         return false;
     };

@@ -22,7 +22,7 @@ pub(crate) struct Entry<'a>(pub &'a Value);
 
 /// What makes two entries the same owner. Each apiVersion has its own Update entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Owner<'a> {
+pub(crate) struct Owner<'a> {
     manager: &'a str,
     subresource: &'a str,
     update_api_version: Option<&'a str>,
@@ -32,29 +32,39 @@ pub(super) struct Owner<'a> {
 /// owner a second entry. The API server reads only an owner's last one, and drops the other at the
 /// next write.
 pub(crate) fn entries(object: &Value) -> impl Iterator<Item = Entry<'_>> + Clone {
-    let list = object.metadata("managedFields").as_array();
     let mut seen = HashSet::new();
-    let from_last = list.into_iter().flatten().rev().map(Entry);
+    let from_last = stored_entries(object).rev();
     let counted: Vec<_> = from_last
         .filter(|entry| seen.insert(entry.owner()))
         .collect();
     counted.into_iter().rev()
 }
 
+/// Those that do not count too. A webhook's match condition sees them all.
+pub(crate) fn stored_entries(object: &Value) -> impl DoubleEndedIterator<Item = Entry<'_>> {
+    let list = object.metadata("managedFields").as_array();
+    list.into_iter().flatten().map(Entry)
+}
+
 /// The API server sorts the entries on every write. Stored in any other order, they would make the
 /// next write that changes nothing differ from the stored object, and so create a version.
-pub(crate) fn set_entries(object: &mut Value, mut list: Vec<Value>) {
+pub(crate) fn sort_entries(list: &mut [Value]) {
     list.sort_by(|a, b| Entry(a).sort_key().cmp(&Entry(b).sort_key()));
+}
+
+pub(crate) fn set_entries(object: &mut Value, mut list: Vec<Value>) {
+    sort_entries(&mut list);
     object.set_metadata("managedFields", (!list.is_empty()).then(|| list.into()));
 }
 
-pub(super) fn apply_entry(manager: &str, api_version: &str, fields: Value) -> Value {
+/// An entry that owns nothing yet.
+pub(crate) fn empty_entry(manager: &str, operation: &str, api_version: &str) -> Value {
     json!({
         "manager": manager,
-        "operation": "Apply",
+        "operation": operation,
         "apiVersion": api_version,
         "fieldsType": "FieldsV1",
-        "fieldsV1": fields,
+        "fieldsV1": {},
     })
 }
 
@@ -118,7 +128,7 @@ impl<'a> Entry<'a> {
         copy.into()
     }
 
-    pub(super) fn owner(self) -> Owner<'a> {
+    pub(crate) fn owner(self) -> Owner<'a> {
         Owner {
             manager: self.manager(),
             subresource: self.subresource(),

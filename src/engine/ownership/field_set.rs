@@ -6,6 +6,9 @@ use serde_json::{Map, Value};
 
 use crate::engine::path::Element;
 
+/// Each leaf copies the keys above it, and a key can be as long as the object.
+const MAX_LEAF_BYTES: usize = 4 << 20;
+
 /// A set of paths, as a trie. No child is empty, so equal sets are equal values.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct FieldSet {
@@ -21,6 +24,8 @@ pub(crate) enum FieldsError {
     ParseNode,
     #[error("fieldsV1 holds a key that is none of f:, k:, v: and i:")]
     ParseElement,
+    #[error("the yielded fields' paths in one entry take more than {MAX_LEAF_BYTES} bytes")]
+    TooManyLeaves,
 }
 
 impl FieldSet {
@@ -107,11 +112,38 @@ impl FieldSet {
         self.children.iter()
     }
 
+    /// The part of the set that lies at or below `path`.
+    pub(crate) fn at(&self, path: &[Element]) -> Option<&Self> {
+        path.iter().try_fold(self, Self::child)
+    }
+
     /// Whether the set holds `path` or anything below it.
     pub(crate) fn reaches(&self, path: &[Element]) -> bool {
-        path.iter()
-            .try_fold(self, Self::child)
-            .is_some_and(|set| !set.is_empty())
+        self.at(path).is_some_and(|set| !set.is_empty())
+    }
+
+    /// The paths that have none below them.
+    pub(crate) fn leaves(&self) -> Result<Vec<Vec<Element>>, FieldsError> {
+        let (mut leaves, mut room) = (Vec::new(), MAX_LEAF_BYTES);
+        let mut unvisited = vec![(self, Vec::new(), 0)];
+        while let Some((set, path, bytes)) = unvisited.pop() {
+            for (element, child) in &set.children {
+                let bytes = bytes + element.to_string().len();
+                room = room.checked_sub(bytes).ok_or(FieldsError::TooManyLeaves)?;
+                let path = Vec::from_iter(path.iter().chain([element]).cloned());
+                if child.is_leaf() {
+                    leaves.push(path);
+                } else {
+                    unvisited.push((child, path, bytes));
+                }
+            }
+        }
+        Ok(leaves)
+    }
+
+    /// Removes and returns the paths at and below `element`.
+    pub(crate) fn remove(&mut self, element: &Element) -> Self {
+        self.children.remove(element).unwrap_or_default()
     }
 
     /// Whether the set holds `path`, anything below it, or a leaf above it.
@@ -195,5 +227,15 @@ impl FieldSet {
                 .is_some_and(|theirs| child.is_subset(theirs))
         };
         (!self.member || other.member) && self.children.iter().all(is_within)
+    }
+}
+
+impl<P: AsRef<[Element]>> FromIterator<P> for FieldSet {
+    fn from_iter<I: IntoIterator<Item = P>>(paths: I) -> Self {
+        let mut set = Self::default();
+        for path in paths {
+            set.extend(Self::of_path(path.as_ref().iter().cloned()));
+        }
+        set
     }
 }

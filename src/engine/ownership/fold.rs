@@ -7,14 +7,14 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{ANCIENT_CHANGES, Entry, FieldsError};
+use super::{ANCIENT_CHANGES, Entry, FieldsError, sort_entries};
 
 const MAX_UPDATES: usize = 10;
 
 pub(crate) fn fold_oldest_updates(list: Vec<Value>) -> Result<Vec<Value>, FieldsError> {
     let (mut kept, mut updates): (Vec<_>, Vec<_>) =
         list.into_iter().partition(|entry| Entry(entry).is_apply());
-    updates.sort_by(|a, b| Entry(a).sort_key().cmp(&Entry(b).sort_key()));
+    sort_entries(&mut updates);
     let mut excess = updates.len().saturating_sub(MAX_UPDATES);
     // The oldest entry of each apiVersion, with those that were folded into it.
     let mut oldest = HashMap::new();

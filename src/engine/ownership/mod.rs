@@ -7,23 +7,28 @@ mod entry;
 mod field_set;
 mod fold;
 mod foreign;
+mod marks;
+mod migration;
 mod owners;
 mod protected;
 mod rebase;
 mod takeover;
 
-pub(crate) use anchor::move_anchor;
+pub(crate) use anchor::{has_anchor, move_anchor, remove_anchor};
 pub(crate) use changes::{Changes, same_content};
 pub(crate) use entry::{
-    ANCIENT_CHANGES, BEFORE_FIRST_APPLY, Entry, UNNAMED_MANAGER, entries, set_entries,
+    ANCIENT_CHANGES, BEFORE_FIRST_APPLY, Entry, UNNAMED_MANAGER, empty_entry, entries, set_entries,
+    sort_entries, stored_entries,
 };
 pub(crate) use field_set::{FieldSet, FieldsError};
 pub(crate) use fold::fold_oldest_updates;
 pub(crate) use foreign::may_change_foreign_paths;
+pub(crate) use marks::Mark;
+pub(crate) use migration::Migration;
 pub(crate) use owners::Owners;
-pub(crate) use protected::Protection;
+pub(crate) use protected::ProtectedFields;
 pub(crate) use rebase::{carry_owners, descends_from, same_owners};
-pub(crate) use takeover::{Handover, Spared, take_over};
+pub(crate) use takeover::{Spared, take_over};
 
 #[cfg(test)]
 mod tests;

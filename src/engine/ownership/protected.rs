@@ -3,16 +3,8 @@
 use super::FieldSet;
 use crate::engine::path::{Element, Path, Segment};
 
-/// Whether a takeover may release the protected paths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Protection {
-    /// The webhook entry that fails closed is known to work.
-    Proven,
-    Unproven,
-}
-
 #[derive(Default)]
-pub(super) struct ProtectedFields {
+pub(crate) struct ProtectedFields {
     /// They lie at or below a path.
     pub inside: FieldSet,
     /// They may hold a protected value, but no webhook could keep that value apart: they are an atomic
@@ -21,7 +13,7 @@ pub(super) struct ProtectedFields {
 }
 
 impl ProtectedFields {
-    pub(super) fn of<'p>(fields: &FieldSet, paths: impl IntoIterator<Item = &'p Path>) -> Self {
+    pub(crate) fn of<'p>(fields: &FieldSet, paths: impl IntoIterator<Item = &'p Path>) -> Self {
         let mut all = Self::default();
         for path in paths {
             let found = Self::along(fields, path.segments());

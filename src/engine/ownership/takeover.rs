@@ -1,138 +1,131 @@
-//! Takes fields away from a client's former managers, and releases the paths that it yields.
+//! Takes fields away from a client's former managers.
 //!
 //! An apply that conflicts is refused before any webhook sees it, so this runs ahead of it: on the
 //! client's other writes, and from the sweep.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    BEFORE_FIRST_APPLY, Entry, FieldSet, FieldsError, Protection, anchor::anchor, entries,
-    entry::apply_entry, protected::ProtectedFields, set_entries,
+    BEFORE_FIRST_APPLY, Entry, FieldSet, FieldsError, Mark, Migration, ProtectedFields,
+    anchor::anchor, empty_entry, entries, has_anchor, migration::only_looks_like_helm_s,
+    set_entries,
 };
 use crate::engine::{
     path::{Element, Path},
     registration::{OWN_NAME, Ownership, RegisteredClientSpec, Takeover},
 };
 
-/// What a takeover changed.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Handover {
-    /// The entries of former managers that gave up fields, as they were.
-    pub replaced: Vec<Value>,
-    /// The same for the entries of writers that are still at work, and that lost only yielded paths.
-    /// Both are empty if only the anchor was added.
-    pub released: Vec<Value>,
-}
-
 /// What a takeover leaves alone for the sake of others.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spared<'a> {
     /// Their Apply entries stay.
     pub managers: &'a [&'a str],
-    /// They keep their owners, unless this registration protects them itself.
+    /// They keep their owners, as the registration's own protected paths do.
     pub paths: &'a [Path],
 }
 
-/// Rewrites the `managedFields` of `object`; `None` if there was nothing to do.
+/// The fields of one entry that gives way, by what becomes of them. The rest is released.
+#[derive(Default)]
+struct Division {
+    kept: FieldSet,
+    transferred: FieldSet,
+    releases: bool,
+}
+
+/// Rewrites the `managedFields` of `object`. Returns the entries that gave up fields, as they were, and
+/// `None` if there was nothing to do.
 pub(crate) fn take_over(
     object: &mut Value,
     spec: &RegisteredClientSpec,
-    protection: Protection,
     spared: Spared<'_>,
-) -> Result<Option<Handover>, FieldsError> {
-    let Some(ownership) = &spec.ownership else {
+) -> Result<Option<Vec<Value>>, FieldsError> {
+    let ownership = spec.takeover();
+    let Some(ownership) = ownership.filter(|it| !only_looks_like_helm_s(object, &it.manager))
+    else {
         return Ok(None);
     };
     let object_version = object["apiVersion"].as_str().unwrap_or_default();
+    let migration = |entry| Migration::of(entry, &ownership.manager, object);
     let is_heir = |entry: &Entry<'_>| entry.is_apply_of(&ownership.manager, "");
     let heir = entries(object).find(is_heir);
-    let heir_version = heir.map_or(object_version, Entry::api_version);
+    let migrated = || entries(object).find(|it| migration(*it) == Some(Migration::ByHelm));
+    let heir_version = heir
+        .or_else(migrated)
+        .map_or(object_version, Entry::api_version);
+    let protected = || spec.protected_paths().chain(spared.paths);
 
     // On an object with no entries, the API server gives every field to `before-first-apply` at the
     // next apply, which then conflicts with it. Any one entry prevents that.
     let mut needs_anchor = entries(object).next().is_none();
-    let (mut handover, mut inherited, mut result) =
-        (Handover::default(), FieldSet::default(), Vec::new());
+    let (mut replaced, mut inherited, mut result) = (Vec::new(), FieldSet::default(), Vec::new());
     for entry in entries(object) {
-        let is_former = gives_way(entry, ownership, spared.managers);
-        // The manager's applies may reach the same value by another path in their own apiVersion.
-        let may_release = protection == Protection::Proven && entry.api_version() == heir_version;
-        let Some((mut lost, kept)) = divide(entry, spec, is_former, may_release, spared.paths)?
-        else {
+        if !gives_way(entry, ownership, spared.managers) {
             result.push(entry.0.clone());
             continue;
-        };
-        result.extend((!kept.is_empty()).then(|| entry.with_fields(&kept)));
-        if is_former && is_transferred(entry, ownership, heir_version) {
-            // The manager's applies could change a protected path that it owned.
-            let mut only_released = never_transferred();
-            only_released.extend(ProtectedFields::of(&lost, spec.protected_paths()).inside);
-            needs_anchor |= !lost.take(&only_released).is_empty();
-            inherited.extend(lost);
-        } else {
-            needs_anchor = true;
         }
-        let list = if is_former {
-            &mut handover.replaced
-        } else {
-            &mut handover.released
-        };
-        list.push(entry.0.clone());
+        let migration = migration(entry).filter(|_| entry.api_version() == heir_version);
+        let transfers = is_transferred(entry, ownership, heir_version);
+        let division = divide(entry.fields()?, migration, transfers, protected());
+        if !division.kept.is_empty() && division.kept == entry.fields()? {
+            result.push(entry.0.clone());
+            continue;
+        }
+        result.extend((!division.kept.is_empty()).then(|| entry.with_fields(&division.kept)));
+        inherited.extend(division.transferred);
+        needs_anchor |= division.releases;
+        replaced.push(entry.0.clone());
     }
-    if !needs_anchor && handover == Handover::default() {
+    // Only kubectl's migration can have brought what was lent into the Apply entry.
+    let has_migrated = heir.is_some_and(|heir| heir.has(Mark::Lent));
+    if !needs_anchor && !has_migrated && replaced.is_empty() {
         return Ok(None);
     }
 
-    if !inherited.is_empty() {
-        let first = apply_entry(&ownership.manager, heir_version, json!({}));
+    if has_migrated || !inherited.is_empty() {
+        let first = empty_entry(&ownership.manager, "Apply", heir_version);
         let heir = heir.unwrap_or(Entry(&first));
         inherited.extend(heir.fields()?);
+        let lent = inherited.remove(&Mark::Lent.element());
+        inherited.extend(lent);
         result.retain(|entry| !is_heir(&Entry(entry)));
         result.push(heir.with_fields(&inherited));
     }
-    if needs_anchor && !entries(object).any(|entry| entry.is_apply_of(OWN_NAME, "")) {
-        result.push(anchor(
-            object_version,
-            object["kind"].as_str().unwrap_or_default(),
-        ));
+    if needs_anchor && !has_anchor(object) {
+        let kind = object["kind"].as_str().unwrap_or_default();
+        result.push(anchor(object_version, kind));
     }
     set_entries(object, result);
-    Ok(Some(handover))
+    Ok(Some(replaced))
 }
 
-/// The fields that `entry` loses, and those that it keeps. `None` if it stays as it is. `may_release`
-/// speaks of the protected paths of `spec`.
-fn divide(
-    entry: Entry<'_>,
-    spec: &RegisteredClientSpec,
-    is_former: bool,
-    may_release: bool,
-    reserved: &[Path],
-) -> Result<Option<(FieldSet, FieldSet)>, FieldsError> {
-    let yielded = spec
-        .ownership
-        .iter()
-        .flat_map(|ownership| &ownership.r#yield);
-    // Another manager's Apply entry stays, since its next apply would take the path back.
-    let may_yield = may_release && !entry.is_apply() && yielded.clone().next().is_some();
-    if !is_former && !may_yield {
-        return Ok(None);
+fn divide<'p>(
+    mut fields: FieldSet,
+    migration: Option<Migration>,
+    transfers: bool,
+    protected: impl Iterator<Item = &'p Path>,
+) -> Division {
+    let mut division = Division::default();
+    if let Some(sure @ (Migration::ByHelm | Migration::ByKubectl)) = migration {
+        division.kept = fields.take(&sure.signpost());
+        division.transferred = fields;
+        return division;
     }
-    let mut fields = entry.fields()?;
-    if !is_former {
-        let lost = fields.take(&ProtectedFields::of(&fields, yielded).inside);
-        return Ok((!lost.is_empty()).then_some((lost, fields)));
+    division.kept = Mark::take_all(&mut fields);
+    // An owner is all that keeps an apply from changing a protected value.
+    let ProtectedFields { mut inside, around } = ProtectedFields::of(&fields, protected);
+    inside.extend(around);
+    division.kept.extend(fields.take(&inside));
+    if transfers {
+        division.releases = !fields.take(&never_transferred()).is_empty();
+        division.transferred = fields;
+    } else {
+        division.releases = true;
+        if let Some(perhaps) = migration {
+            division.kept.extend(fields.take(&perhaps.signpost()));
+            division.kept.add(Mark::Lent.element(), fields);
+        }
     }
-    let ProtectedFields {
-        inside: mut held,
-        around,
-    } = ProtectedFields::of(&fields, spec.protected_paths().chain(reserved));
-    if may_release {
-        held.take(&ProtectedFields::of(&fields, spec.protected_paths()).inside);
-    }
-    held.extend(around);
-    let kept = fields.take(&held);
-    Ok((kept.is_empty() || !fields.is_empty()).then_some((fields, kept)))
+    division
 }
 
 fn gives_way(entry: Entry<'_>, ownership: &Ownership, spared: &[&str]) -> bool {

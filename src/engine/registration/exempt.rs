@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::Target;
-use crate::engine::object::{Labels, Object as _};
+use crate::engine::{
+    object::{Labels, Object as _},
+    schema::ResourceType,
+};
 
 pub(crate) const ENABLED_LABEL: &str = "deconflict.dev/enabled";
 pub(crate) const KUBE_SYSTEM: &str = "kube-system";
@@ -22,6 +25,13 @@ pub(crate) enum Exemption {
         "kube-node-lease, deconflict's own namespace and the Namespace kube-system are never touched"
     )]
     Namespace,
+}
+
+impl ResourceType {
+    /// False for the resources that no registration can cover.
+    pub(crate) fn can_have_marks(&self) -> bool {
+        Exemption::of_resource(&self.group, &self.plural, "").is_none()
+    }
 }
 
 impl Exemption {

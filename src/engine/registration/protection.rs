@@ -1,28 +1,34 @@
-//! The paths that need protection once they are released.
+//! The paths that another program looks after.
 //!
-//! A field's owner is all that keeps an apply from changing it. So a path that another program looks
-//! after may lose its owner only while a webhook that fails closed stands in for that owner.
+//! A field's owner is all that keeps an apply from changing it. So no takeover touches such a path, and
+//! its owner's claim is parked only while a webhook that fails closed stands in for that owner.
 
-use super::{ADMISSION_GROUP, Mode, RegisteredClientSpec, ResourceRule};
+use super::{ADMISSION_GROUP, Mode, Ownership, RegisteredClientSpec, ResourceRule};
 use crate::engine::path::Path;
 
-/// Why a registration's protected paths can never be released, or not on all of its resources.
+/// Why a registration's protected paths can never be parked on one of its resources.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Unprotectable {
-    #[error(
-        "the API server calls no webhook for {resource}, so nothing could keep an apply from changing \
-         {path}; it keeps its owner and its 409, so take the field out of the chart or manifest"
-    )]
-    NoWebhook { resource: String, path: Path },
-    #[error(
-        "its namespaceSelector holds a key or a value that no label can have, so no webhook entry can \
-         protect the paths of yield and preserve; they keep their owners"
-    )]
-    Selector,
+#[error(
+    "the API server calls no webhook for {resource}, so nothing could keep an apply from changing \
+     {path}; it keeps its owner and its 409, so take the field out of the chart or manifest"
+)]
+pub(crate) struct Unprotectable {
+    resource: String,
+    path: Path,
 }
 
 impl RegisteredClientSpec {
-    /// Those of `yield`, and those of `preserve` if a takeover could release them.
+    /// The ownership, unless it only yields: that leaves every other field as it would be without deconflict.
+    pub(crate) fn takeover(&self) -> Option<&Ownership> {
+        let ownership = self.ownership.as_ref();
+        ownership.filter(|it| it.r#yield.is_empty() || !it.former_managers.is_empty())
+    }
+
+    pub(crate) fn parks(&self) -> bool {
+        self.mode == Mode::Enforce && self.has_protected_paths()
+    }
+
+    /// Those of `yield`, and those of `preserve` if there is ownership too.
     pub(crate) fn protected_paths(&self) -> impl Iterator<Item = &Path> {
         let ownership = self.ownership.iter();
         ownership.flat_map(|ownership| ownership.r#yield.iter().chain(&self.preserve))
@@ -44,9 +50,6 @@ impl RegisteredClientSpec {
 
     /// A wildcard for the API group asks for nothing impossible, although it covers those kinds too.
     pub(crate) fn unprotectable(&self) -> Option<Unprotectable> {
-        if self.has_protected_paths() && !self.namespace_selector.is_valid() {
-            return Some(Unprotectable::Selector);
-        }
         let names_admission =
             |rule: &&ResourceRule| rule.api_groups.iter().any(|group| group == ADMISSION_GROUP);
         let rules = self.resources.iter().filter(names_admission);
@@ -66,7 +69,7 @@ impl RegisteredClientSpec {
                     .iter()
                     .any(|field| path.overlaps(&Path::of_fields(&[field])))
             };
-            Some(Unprotectable::NoWebhook {
+            Some(Unprotectable {
                 resource: format!("{resource}.{ADMISSION_GROUP}"),
                 path: self.protected_paths().find(lies_in_it)?.clone(),
             })

@@ -71,23 +71,6 @@ impl Selector {
         exact.chain(self.match_expressions.iter().cloned())
     }
 
-    /// Whether the API server takes it in a webhook configuration. It refuses the whole of one that
-    /// holds a key or a value which no label can have.
-    pub(crate) fn is_valid(&self) -> bool {
-        self.requirements().all(|Requirement { key, values, .. }| {
-            let (prefix, name) = key
-                .split_once('/')
-                .map_or((None, &*key), |(prefix, name)| (Some(prefix), name));
-            let is_dns_label = |part: &str| is_word(part, "-") && part == part.to_ascii_lowercase();
-            let is_name = |text: &str| text.len() <= 63 && is_word(text, "-_.");
-            prefix.is_none_or(|prefix| prefix.len() <= 253 && prefix.split('.').all(is_dns_label))
-                && is_name(name)
-                && values
-                    .iter()
-                    .all(|value| value.is_empty() || is_name(value))
-        })
-    }
-
     pub(crate) fn matches(&self, labels: &Labels) -> bool {
         let mut exact = self.match_labels.iter();
         exact.all(|(key, value)| labels.get(key) == Some(value))
@@ -106,14 +89,4 @@ impl Requirement {
             Operator::DoesNotExist => value.is_none(),
         }
     }
-}
-
-/// Whether it is letters and digits, with any of `inner` between them.
-fn is_word(text: &str, inner: &str) -> bool {
-    let is_plain = |character: char| character.is_ascii_alphanumeric();
-    text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text
-            .chars()
-            .all(|character| is_plain(character) || inner.contains(character))
 }

@@ -187,8 +187,8 @@ pub struct Ownership {
     /// manager, whose next apply deletes those it does not declare.
     #[serde(default)]
     pub takeover: Takeover,
-    /// Paths that another program looks after, such as /spec/replicas. They are released from other
-    /// managers' updates, and the manager's applies keep each live value there that it does not own.
+    /// Paths that another program looks after, such as /spec/replicas. An apply under the manager
+    /// keeps the live value there for as long as it declares what it declared last time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub r#yield: Vec<Path>,

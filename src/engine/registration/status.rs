@@ -52,7 +52,7 @@ pub(crate) enum ReadyReason {
     Unreachable,
     /// Someone else keeps changing the webhook configuration.
     Contested,
-    /// No webhook entry can protect some path of `yield` or `preserve`, so that is never released.
+    /// No webhook entry can protect some path of `yield` or `preserve`, so that is never parked.
     Unprotectable,
 }
 

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
-use super::{Excess, Realm, cel, condition::Clauses};
+use super::{Excess, Realm, cel, condition::Clauses, parked};
 use crate::engine::{registration::RegisteredClientSpec, schema::ResourceType};
 
 /// The API server refuses an expression of 100,000 characters.
-pub(super) const MAX_EXPRESSION: usize = 90_000;
+const MAX_EXPRESSION: usize = 90_000;
 /// It allows an entry 64 conditions, and one is for the list of users.
 const MAX_BATCHES: usize = 63;
 /// What an entry takes beside its expression, rules and authority, and a rule beside its names.
-pub(super) const ENTRY_BYTES: usize = 500;
-pub(super) const RULE_BYTES: usize = 50;
+const ENTRY_BYTES: usize = 500;
+const RULE_BYTES: usize = 50;
 
 /// Endpoints by API group and by whether creates are routed too.
 type Rules = BTreeMap<(String, bool), BTreeSet<String>>;
@@ -28,6 +28,7 @@ pub(super) struct Batch {
     /// In kube-system, the names of the objects.
     names: BTreeSet<String>,
     has_groups: bool,
+    parks: bool,
 }
 
 /// The batches that share one entry.
@@ -60,7 +61,7 @@ impl Batch {
             .filter(|resource| resource.namespaced == (realm != Realm::Cluster))
         {
             for subresource in spec.endpoints(resource) {
-                let creates = spec.ownership.is_some() && subresource.is_empty();
+                let creates = spec.takeover().is_some() && subresource.is_empty();
                 batch
                     .rules
                     .entry((resource.group.clone(), creates))
@@ -71,6 +72,7 @@ impl Batch {
         }
         batch.clauses = Clauses::of(spec, &endpoints);
         batch.length = batch.clauses.length() + cel::list(&batch.names).len();
+        batch.parks = spec.parks();
         batch.has_groups = batch.clauses.users().is_none();
         batch
     }
@@ -133,6 +135,7 @@ impl Batch {
         self.clauses.extend(other.clauses);
         self.names.extend(other.names);
         self.has_groups |= other.has_groups;
+        self.parks |= other.parks;
         add_rules(&mut self.rules, other.rules);
     }
 }
@@ -178,9 +181,14 @@ impl Bundle {
     }
 
     pub(super) fn conditions(&self) -> Vec<MatchCondition> {
-        let condition = |name: &str, expression| MatchCondition {
+        // Each entry costs every writer a conversion of both objects, so parked fields get none of their own.
+        let parks = self.batches.iter().any(|batch| batch.parks);
+        let condition = |name: &str, expression: String| MatchCondition {
             name: name.to_owned(),
-            expression,
+            expression: match parks {
+                true => cel::any([expression, parked::is_under_review()]),
+                false => expression,
+            },
         };
         if let [only] = self.batches.as_slice() {
             let mut expression = only.clauses.expression();

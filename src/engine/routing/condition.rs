@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cel;
 use crate::engine::{
     object::LAST_APPLIED,
+    ownership::Mark,
     path::{Path, Segment},
     registration::{
         OWN_NAME, Ownership, RegisteredClientSpec, ResourceRule, StaleWrites, Strategy,
@@ -15,10 +16,10 @@ use crate::engine::{
     schema::ResourceType,
 };
 
-const IS_UPDATE: &str = "request.operation == 'UPDATE'";
+pub(super) const IS_UPDATE: &str = "request.operation == 'UPDATE'";
 const SENT_VERSION: &str = "object.metadata.?resourceVersion.orValue('')";
 pub(super) const FIELD_MANAGER: &str = "request.?options.?fieldManager.orValue('')";
-const SUBRESOURCE: &str = "request.?subResource.orValue('')";
+pub(super) const SUBRESOURCE: &str = "request.?subResource.orValue('')";
 const ENDPOINT: &str = "request.resource.group + '/' + request.resource.resource + '/' + request.?subResource.orValue('')";
 /// CEL limits the depth of an expression. Cutting a path short compares a larger value, which can
 /// only cause a needless call, never miss one.
@@ -45,16 +46,10 @@ impl Clauses {
             "{} && {SUBRESOURCE} != 'scale'",
             is_named(&spec.resources, endpoints)
         );
-        if let Some(ownership) = &spec.ownership {
+        if let Some(ownership) = spec.takeover() {
             // The second is the same for many registrations, which then share it.
             tests.push(format!("{objects} && {}", has_entries_to_take(ownership)));
             tests.push(format!("{objects} && {}", has_anchor_to_move()));
-            if spec.has_protected_paths() {
-                tests.push(format!(
-                    "{IS_UPDATE} && {objects} && {}",
-                    declares_other_fields(ownership)
-                ));
-            }
         }
         if !spec.preserve.is_empty() {
             let changes = cel::any(spec.preserve.iter().map(changes));
@@ -255,7 +250,7 @@ fn is_named(rules: &[ResourceRule], endpoints: &[Endpoint<'_>]) -> String {
 }
 
 /// The same test as [`ResourceRule::names`].
-pub(super) fn is_named_by(rule: &ResourceRule) -> String {
+fn is_named_by(rule: &ResourceRule) -> String {
     let mut terms = Vec::new();
     if !rule.api_groups.iter().any(|group| group == "*") {
         terms.push(format!(
@@ -299,7 +294,8 @@ fn has_entries_to_take(ownership: &Ownership) -> String {
     );
     format!(
         "(!has(object.metadata.managedFields) || object.metadata.managedFields.exists(e, !has(e.subresource) && \
-         (e.operation == 'Apply' ? !({stays}) && {is_former} : e.?manager.orValue('') == {manager} || {is_former})))"
+         (e.operation == 'Apply' ? !({stays}) && {is_former} || e.?fieldsV1[?'{lent}'].hasValue() : e.?manager.orValue('') == {manager} || {is_former})))",
+        lent = Mark::Lent.key(),
     )
 }
 
@@ -317,16 +313,6 @@ fn has_anchor_to_move() -> String {
     )
 }
 
-/// An apply that declares a protected value just as it is changes nothing, and so need not fail closed.
-/// But it would come to own that value.
-fn declares_other_fields(ownership: &Ownership) -> String {
-    let manager = cel::string(&ownership.manager);
-    let [before, after] = ["oldObject", "object"].map(|copy| {
-        format!("{copy}.metadata.?managedFields.orValue([]).map(e, e.?manager.orValue('') == {manager} && e.operation == 'Apply', e.?fieldsV1)")
-    });
-    format!("{FIELD_MANAGER} == {manager} && {before} != {after}")
-}
-
 fn changes(path: &Path) -> String {
     let selection: String = fixed_fields(path)
         .map(|name| format!("[?{}]", cel::string(name)))
@@ -335,7 +321,7 @@ fn changes(path: &Path) -> String {
 }
 
 /// The fields that lead to the value which holds everything that the path can match.
-pub(super) fn fixed_fields(path: &Path) -> impl Iterator<Item = &str> {
+fn fixed_fields(path: &Path) -> impl Iterator<Item = &str> {
     let segments = path.segments().iter().take(MAX_DEPTH);
     segments.map_while(|segment| match segment {
         Segment::Name(name) if !segment.may_be_index() => Some(name.as_str()),

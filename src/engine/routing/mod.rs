@@ -2,18 +2,18 @@
 //!
 //! Each entry whose rules match costs every writer a CEL evaluation, so registrations share as few
 //! as possible. An entry may route a registered client more widely than it is covered; the server
-//! decides exactly. Only the entries of [`protection`] fail closed.
+//! decides exactly. None of them fails closed; [`parked`] has the one that does.
 
 mod batch;
 mod cel;
 mod condition;
-mod protection;
+mod parked;
 mod targets;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     hash::{DefaultHasher, Hash as _, Hasher as _},
     sync::Arc,
 };
@@ -27,27 +27,26 @@ use k8s_openapi::{
 };
 
 use self::batch::{Batch, Bundle};
-pub(crate) use self::targets::{Target, targets};
-use crate::engine::{
-    registration::{
-        ENABLED_LABEL, KUBE_SYSTEM, Mode, OWN_NAME, RegisteredClient, SYSTEM_NAMESPACES,
+pub(crate) use self::{
+    parked::{
+        GUARD_ENTRY, GUARD_FINALIZER, GUARD_NAME, GUARD_PATH, GUARD_PROBE_ANSWER, RELEASED_PREFIX,
+        guard,
     },
+    targets::{Target, targets},
+};
+use crate::engine::{
+    registration::{ENABLED_LABEL, KUBE_SYSTEM, OWN_NAME, RegisteredClient, SYSTEM_NAMESPACES},
     schema::ResourceType,
 };
 
 /// The webhook's path is this, then the token.
 pub(crate) const REVIEW_PATH: &str = "/mutate";
-/// The path of the entries that fail closed. A client whose call fails is shown the URL, so it holds no token.
-pub(crate) const PROTECTION_PATH: &str = "/protect";
-/// Their names start like this.
-pub(crate) const PROTECTION_PREFIX: &str = "protect-";
 /// The names of the entries for probes start like this.
 const PROBE_PREFIX: &str = "probe";
 /// A dry run under a field manager that starts like this asks whether the route works.
 pub(crate) const PROBE_MANAGER: &str = "deconflict-probe-";
 /// The warning that answers a probe.
 pub(crate) const PROBE_ANSWER: &str = "deconflict: reached";
-pub(crate) const PROTECTION_PROBE_ANSWER: &str = "deconflict: protected";
 pub(crate) const TIMEOUT_SECONDS: u8 = 2;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// etcd refuses an object of 1.5 MiB.
@@ -81,10 +80,8 @@ pub(crate) struct Routing {
     pub webhooks: Vec<MutatingWebhook>,
     /// The field manager of a probe that only these very entries route. Empty if there are none.
     pub probe: String,
-    /// The warnings with which a probe has to be answered.
-    pub probe_answers: Vec<&'static str>,
-    /// The registrations whose protected paths have an entry that fails closed.
-    pub protected: BTreeSet<String>,
+    /// The warning with which the probe has to be answered.
+    pub probe_answer: &'static str,
     /// The registrations that do not fit, and so are not routed, or not everywhere.
     pub oversized: BTreeMap<String, Excess>,
 }
@@ -112,7 +109,6 @@ pub(crate) fn plan(
     trust: &Trust,
 ) -> Routing {
     let template = destination.template(&format!("{REVIEW_PATH}/{}", trust.token), trust);
-    let tokenless = destination.template(PROTECTION_PATH, trust);
     let mut routing = Routing::default();
     let kube_system = Some(Realm::KubeSystem).filter(|_| destination.namespace != KUBE_SYSTEM);
     let realms = [Realm::Namespaces, Realm::Cluster]
@@ -120,23 +116,6 @@ pub(crate) fn plan(
         .chain(kube_system);
     let mut realms: Vec<(Realm, Vec<Batch>)> = realms.map(|realm| (realm, Vec::new())).collect();
     let mut room = MAX_CONFIGURATION;
-    // What was released must stay protected however full the configuration is, so these get their room first.
-    let mut protecting = protection::Entries::default();
-    for registration in registrations {
-        let (name, spec) = (registration.name().to_owned(), &registration.spec);
-        if spec.mode == Mode::Enforce
-            && spec.has_protected_paths()
-            && spec.namespace_selector.is_valid()
-        {
-            let mut each = realms.iter();
-            match each.try_for_each(|(realm, _)| {
-                protecting.add(spec, *realm, &mut room, trust.ca_bundle.len())
-            }) {
-                Ok(()) => drop(routing.protected.insert(name)),
-                Err(excess) => drop(routing.oversized.insert(name, excess)),
-            }
-        }
-    }
     for registration in registrations {
         for (realm, batches) in &mut realms {
             let own = Batch::of(&registration.spec, resources, *realm);
@@ -153,19 +132,7 @@ pub(crate) fn plan(
             entries.map(|(bundle, number)| entry(&bundle, number, realm, destination, &template)),
         );
     }
-    // They come last, and so see what a merge has made of the apply.
-    routing
-        .webhooks
-        .extend(protecting.webhooks(destination, &tokenless));
-    if !routing.webhooks.is_empty() {
-        let mut hasher = DefaultHasher::new();
-        format!("{:?}", routing.webhooks).hash(&mut hasher);
-        routing.probe = format!("{PROBE_MANAGER}{:016x}", hasher.finish());
-        routing.add_probe("", template, PROBE_ANSWER);
-        if !routing.protected.is_empty() {
-            routing.add_probe("-protection", tokenless, PROTECTION_PROBE_ANSWER);
-        }
-    }
+    routing.add_probe(template, PROBE_ANSWER);
     routing
 }
 
@@ -196,7 +163,7 @@ fn entry(
         name: format!("{}-{number}.deconflict.dev", realm.name()),
         rules: Some(rules.collect()),
         match_conditions: Some(bundle.conditions()),
-        ..realm.narrow(template, destination, Vec::new())
+        ..realm.narrow(template, destination)
     }
 }
 
@@ -217,13 +184,8 @@ impl Realm {
         }
     }
 
-    /// `template` with the selectors of this realm, and with `more` terms for its namespaces.
-    fn narrow(
-        self,
-        template: &MutatingWebhook,
-        destination: &Destination,
-        more: Vec<LabelSelectorRequirement>,
-    ) -> MutatingWebhook {
+    /// `template` with the selectors of this realm.
+    fn narrow(self, template: &MutatingWebhook, destination: &Destination) -> MutatingWebhook {
         let never_touched = SYSTEM_NAMESPACES
             .into_iter()
             .chain([destination.namespace.as_str()]);
@@ -235,7 +197,6 @@ impl Realm {
         if self != Self::Cluster {
             namespaces.push(requirement(ENABLED_LABEL, "In", ["true"]));
         }
-        namespaces.extend(more);
         MutatingWebhook {
             namespace_selector: Some(selector(namespaces)),
             object_selector: Some(selector(vec![requirement(
@@ -249,16 +210,22 @@ impl Realm {
 }
 
 impl Routing {
-    /// An entry that sends the probe where `template` leads.
-    fn add_probe(&mut self, suffix: &str, template: MutatingWebhook, answer: &'static str) {
+    /// Adds an entry that sends the probe where `template` leads, unless there is nothing to prove.
+    fn add_probe(&mut self, template: MutatingWebhook, answer: &'static str) {
+        if self.webhooks.is_empty() {
+            return;
+        }
+        let mut hasher = DefaultHasher::new();
+        format!("{:?}", self.webhooks).hash(&mut hasher);
+        self.probe = format!("{PROBE_MANAGER}{:016x}", hasher.finish());
         let expression = format!(
             "{} == {}",
             condition::FIELD_MANAGER,
             cel::string(&self.probe)
         );
-        self.probe_answers.push(answer);
+        self.probe_answer = answer;
         self.webhooks.push(MutatingWebhook {
-            name: format!("{PROBE_PREFIX}{suffix}.deconflict.dev"),
+            name: format!("{PROBE_PREFIX}.deconflict.dev"),
             rules: Some(vec![rule(
                 "deconflict.dev",
                 vec!["registeredclients/status".into()],
@@ -331,9 +298,7 @@ fn requirement<'a>(
     LabelSelectorRequirement {
         key: key.to_owned(),
         operator: operator.to_owned(),
-        // The API server stores an empty list as none.
-        values: Some(Vec::from_iter(values.into_iter().map(str::to_owned)))
-            .filter(|all| !all.is_empty()),
+        values: Some(values.into_iter().map(str::to_owned).collect()),
     }
 }
 

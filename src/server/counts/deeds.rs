@@ -8,10 +8,10 @@ use super::{Account, Counts, now};
 use crate::{
     diagnose::rivals::Rival,
     engine::{
-        decision::{Decision, Reason, Write},
+        decision::{Decision, Write},
         evidence::{merged_over, own_paths},
         ownership::{Entry, entries},
-        path::Path,
+        parking::{Claim, listed},
         registration::{RegisteredClient, WriteCounts},
     },
     server::{
@@ -42,8 +42,8 @@ pub(super) fn merged(write: &Write, case: &Case, decision: &Decision) -> Option<
 }
 
 impl Counts {
-    /// Takes note of a takeover or a yield that is part of `decision`.
-    pub(in crate::server) fn note_ownership(
+    /// Takes note of a takeover that is part of `decision`.
+    pub(in crate::server) fn note_takeover(
         &self,
         registration: &RegisteredClient,
         write: &Write,
@@ -51,45 +51,32 @@ impl Counts {
     ) {
         let stored = write.live.as_ref().zip(decision.result.as_ref());
         let (Some(ownership), Some((live, result))) = (
-            &registration.spec.ownership,
+            registration.spec.takeover(),
             stored.filter(|_| decision.patches()),
         ) else {
             return;
         };
-        if !decision.yielded.is_empty() {
-            self.note_yield(registration, live, &decision.yielded);
-        }
         // The request itself takes the fields that it changes, which is no takeover.
         let gives_way = |entry: &Entry<'_>| {
             let is_own_update = entry.manager() == ownership.manager && !entry.is_apply();
             (is_own_update || ownership.is_former(entry.manager()))
                 && entries(&write.object).any(|sent| is_same_writer(sent, *entry))
         };
-        if decision.reason != Reason::Yielded {
-            let kept = Vec::from_iter(entries(result).map(|entry| entry.0.clone()));
-            let is_gone = |entry: &Entry<'_>| !entries(result).any(|it| is_same_writer(it, *entry));
-            self.take_over(
-                registration,
-                live,
-                entries(live).filter(gives_way).filter(is_gone),
-                &kept,
-            );
-        }
+        let kept = Vec::from_iter(entries(result).map(|entry| entry.0.clone()));
+        let is_gone = |entry: &Entry<'_>| !entries(result).any(|it| is_same_writer(it, *entry));
+        let losers = entries(live).filter(gives_way).filter(is_gone);
+        self.take_over(registration, live, losers, &kept);
     }
 
-    /// Anyone may call the route that yields. So the Event names the registration's own paths, and no
-    /// text from the review.
-    fn note_yield(&self, registration: &RegisteredClient, object: &Value, yielded: &[String]) {
-        let yielded = Vec::from_iter(yielded.iter().filter_map(|it| it.parse::<Path>().ok()));
-        let listed = registration.spec.protected_paths();
-        let paths = listed.filter(|path| yielded.iter().any(|kept| path.holds(kept)));
-        let kept = Rival {
-            paths: paths.cloned().collect(),
-            ..Rival::default()
-        };
+    pub(in crate::server) fn note_yield(
+        &self,
+        registration: &RegisteredClient,
+        object: &Value,
+        yielded: &[Claim],
+    ) {
         let note = format!(
             "An apply was kept from changing {}, under the registration {}.",
-            kept.listed_paths(),
+            listed(yielded),
             registration.name()
         );
         let counts = WriteCounts {
@@ -130,13 +117,31 @@ impl Counts {
             lost.listed_paths(),
             Vec::from_iter(managers).join(", ")
         );
+        self.record_takeover(registration, object, &note);
+    }
+
+    pub(in crate::server) fn note_parked(
+        &self,
+        registration: &RegisteredClient,
+        object: &Value,
+        parked: &[Claim],
+    ) {
+        let note = format!(
+            "The registration {} parked the claim on {}. No value was changed.",
+            registration.name(),
+            listed(parked)
+        );
+        self.record_takeover(registration, object, &note);
+    }
+
+    fn record_takeover(&self, registration: &RegisteredClient, object: &Value, note: &str) {
         let counts = WriteCounts {
             takeovers: 1,
             ..WriteCounts::default()
         };
         self.record(
             registration,
-            Notice::new(object, Deed::TakenOver, &note),
+            Notice::new(object, Deed::TakenOver, note),
             counts,
         );
     }

@@ -1,4 +1,4 @@
-//! Writes the webhook configuration, and proves that the API server follows it.
+//! Writes a webhook configuration, and proves that the API server follows it.
 //!
 //! The API server skips a webhook that it cannot reach, and tells no client. So a stored
 //! configuration proves nothing, and the leader sends a probe: a dry run that only this
@@ -19,11 +19,8 @@ use super::{
     status,
 };
 use crate::{
-    cluster::transport::api,
-    engine::{
-        registration::{OWN_NAME, ReadyReason},
-        routing::Routing,
-    },
+    cluster::{guard::own_write, transport::api},
+    engine::{registration::ReadyReason, routing::Routing},
 };
 
 /// The API server takes about a second to follow a new configuration, so the first probes may fail.
@@ -39,6 +36,7 @@ const SPARE_ON_AKS: &str = "admissions.enforcer/disabled";
 
 pub(super) struct Configuration {
     client: Client,
+    name: &'static str,
     /// Only outside a cluster. Inside, the chart creates the configuration and an administrator
     /// deletes it to switch deconflict off, so it must not come back.
     may_create: bool,
@@ -52,11 +50,15 @@ pub(super) struct Configuration {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
     #[error(
-        "the MutatingWebhookConfiguration {OWN_NAME} does not exist; installing or upgrading the chart creates it"
+        "the MutatingWebhookConfiguration {0} does not exist; installing or upgrading the chart creates it"
     )]
-    Find,
-    #[error("cannot write the MutatingWebhookConfiguration {OWN_NAME}: {0}")]
-    Write(api::Error),
+    Find(&'static str),
+    #[error(
+        "the MutatingWebhookConfiguration {0} is being deleted, so every parked field is handed back"
+    )]
+    Outlast(&'static str),
+    #[error("cannot write the MutatingWebhookConfiguration {0}: {1}")]
+    Write(&'static str, api::Error),
     #[error("cannot send the dry run that tests the route: {0}")]
     Probe(#[from] api::Error),
     #[error(
@@ -65,11 +67,11 @@ pub(super) enum Error {
     )]
     Reach,
     #[error(
-        "{} keeps changing the MutatingWebhookConfiguration {OWN_NAME}, so its edits are undone only \
+        "{editor} keeps changing the MutatingWebhookConfiguration {0}, so its edits are undone only \
          now and then; tell it to leave `webhooks` alone",
-        .0.as_ref().map_or("something that managedFields does not name".into(), |name| format!("the field manager {name:?}"))
+        editor = .1.as_ref().map_or("something that managedFields does not name".into(), |name| format!("the field manager {name:?}"))
     )]
-    Keep(Option<String>),
+    Keep(&'static str, Option<String>),
 }
 
 impl Error {
@@ -77,35 +79,38 @@ impl Error {
     /// read. That says nothing about the route, and the next round sees the change.
     pub(super) fn is_passing(&self) -> bool {
         match self {
-            Self::Write(error) => error.code() == Some(409),
+            Self::Write(_, error) => error.code() == Some(409),
             Self::Probe(error) => error.code() == Some(404),
-            Self::Find | Self::Reach | Self::Keep(_) => false,
+            Self::Find(_) | Self::Outlast(_) | Self::Reach | Self::Keep(..) => false,
         }
     }
 
     /// Whether admission, or else authorization, has turned the configuration down.
     pub(super) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Write(error) if matches!(error.code(), Some(400 | 403 | 422)))
+        matches!(self, Self::Write(_, error) if matches!(error.code(), Some(400 | 403 | 422)))
     }
 
     /// Whether the API server gave no answer at all.
     pub(super) fn is_unanswered(&self) -> bool {
-        matches!(self, Self::Write(error) | Self::Probe(error) if error.code().is_none())
+        matches!(self, Self::Write(_, error) | Self::Probe(error) if error.code().is_none())
     }
 
     pub(super) fn reason(&self) -> ReadyReason {
         match self {
             Self::Reach => ReadyReason::Unreachable,
-            Self::Keep(_) => ReadyReason::Contested,
-            Self::Find | Self::Write(_) | Self::Probe(_) => ReadyReason::NotRouted,
+            Self::Keep(..) => ReadyReason::Contested,
+            Self::Find(_) | Self::Outlast(_) | Self::Write(..) | Self::Probe(_) => {
+                ReadyReason::NotRouted
+            }
         }
     }
 }
 
 impl Configuration {
-    pub(super) fn new(client: Client, may_create: bool) -> Self {
+    pub(super) fn new(client: Client, name: &'static str, may_create: bool) -> Self {
         Self {
             client,
+            name,
             may_create,
             proven: None,
             stored: None,
@@ -113,20 +118,25 @@ impl Configuration {
         }
     }
 
-    /// `Ok` once the API server reaches the webhook by `routing`. A dry run needs an object that
-    /// exists, so `registration` names one; any will do.
+    pub(super) async fn read(&self) -> Result<Option<MutatingWebhookConfiguration>, Error> {
+        self.api()
+            .get_opt(self.name)
+            .await
+            .map_err(|error| self.failure(error))
+    }
+
+    /// `Ok` once the API server reaches the webhook by `routing`. `amend` has the last word on what is
+    /// stored. A dry run needs an object that exists, so `registration` names one; any will do.
     pub(super) async fn establish(
         &mut self,
+        stored: Option<&MutatingWebhookConfiguration>,
         routing: &Routing,
+        amend: impl FnOnce(&mut MutatingWebhookConfiguration),
         registration: Option<&String>,
     ) -> Result<(), Error> {
-        if self.write(routing).await? {
-            tracing::info!(
-                entries = routing.webhooks.len(),
-                "wrote the webhook configuration"
-            );
-            self.proven = None;
-        }
+        let mut wanted = self.with_routing(stored, routing);
+        amend(&mut wanted);
+        self.write(stored, &wanted, routing).await?;
         let is_current =
             |(probe, at): &(String, Instant)| *probe == routing.probe && at.elapsed() < PROOF_LASTS;
         let is_proven = routing.webhooks.is_empty() || self.proven.as_ref().is_some_and(is_current);
@@ -138,76 +148,86 @@ impl Configuration {
         Ok(())
     }
 
-    pub(super) async fn stored_entries(&self) -> Result<Vec<MutatingWebhook>, kube::Error> {
-        let api = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
-        let stored = api.get_opt(OWN_NAME).await?;
-        Ok(stored.and_then(|it| it.webhooks).unwrap_or_default())
-    }
-
     /// Writes `routing` in a dry run.
     pub(super) async fn try_out(&self, routing: &Routing) -> Result<(), Error> {
-        let api = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
-        let params = PostParams {
-            field_manager: Some(OWN_NAME.to_owned()),
-            dry_run: true,
-        };
-        let tried = async {
-            let stored = api.get_opt(OWN_NAME).await?;
-            let mut wanted = stored.clone().unwrap_or_default();
-            let entries = wanted.webhooks.take().unwrap_or_default();
-            wanted.metadata.name = Some(OWN_NAME.to_owned());
-            wanted.webhooks = Some(with_exclusions(&routing.webhooks, &entries));
-            match stored {
-                Some(_) => api.replace(OWN_NAME, &params, &wanted).await,
-                None => api.create(&params, &wanted).await,
-            }
-        };
-        tried
-            .await
-            .map(drop)
-            .map_err(|error| Error::Write(error.into()))
+        let stored = self.read().await?;
+        let wanted = self.with_routing(stored.as_ref(), routing);
+        self.send(&wanted, stored.is_some(), true).await
     }
 
-    /// Returns whether anything had to change.
-    async fn write(&mut self, routing: &Routing) -> Result<bool, Error> {
-        let api = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
-        let params = PostParams {
-            field_manager: Some(OWN_NAME.to_owned()),
-            dry_run: false,
-        };
-        let failed = |error: kube::Error| Error::Write(error.into());
-        let stored = api.get_opt(OWN_NAME).await.map_err(failed)?;
-        let mut wanted = stored.clone().unwrap_or_default();
-        let entries = wanted.webhooks.take().unwrap_or_default();
-        let webhooks = with_exclusions(&routing.webhooks, &entries);
-        if stored.is_some() && entries == webhooks {
-            self.stored = Some(routing.probe.clone());
-            return Ok(false);
-        }
-        let undoes = stored.is_some() && self.stored.as_ref() == Some(&routing.probe);
+    fn with_routing(
+        &self,
+        stored: Option<&MutatingWebhookConfiguration>,
+        routing: &Routing,
+    ) -> MutatingWebhookConfiguration {
+        let mut wanted = stored.cloned().unwrap_or_else(|| {
+            // As in the chart. The API server also records no managers for an object that was
+            // created empty, and could then name no rival.
+            let mut new = MutatingWebhookConfiguration::default();
+            new.metadata.name = Some(self.name.to_owned());
+            new.metadata.annotations = Some([(SPARE_ON_AKS.into(), "true".into())].into());
+            new
+        });
+        wanted.webhooks = Some(with_exclusions(&routing.webhooks, entries(&wanted)));
+        wanted
+    }
+
+    async fn write(
+        &mut self,
+        stored: Option<&MutatingWebhookConfiguration>,
+        wanted: &MutatingWebhookConfiguration,
+        routing: &Routing,
+    ) -> Result<(), Error> {
+        let changes_entries = stored.is_none_or(|stored| entries(stored) != entries(wanted));
+        let undoes =
+            changes_entries && stored.is_some() && self.stored.as_ref() == Some(&routing.probe);
         if undoes && !self.tug_of_war.may_undo() {
-            return Err(Error::Keep(last_editor(&wanted)));
+            return Err(Error::Keep(self.name, last_editor(wanted)));
         }
-        wanted.metadata.name = Some(OWN_NAME.to_owned());
-        wanted.webhooks = Some(webhooks);
-        match stored {
-            Some(_) => api
-                .replace(OWN_NAME, &params, &wanted)
-                .await
-                .map_err(failed)?,
-            None if self.may_create => {
-                // As in the chart. The API server also records no managers for an object that was
-                // created empty, and could then name no rival.
-                wanted.metadata.annotations = Some([(SPARE_ON_AKS.into(), "true".into())].into());
-                api.create(&params, &wanted).await.map_err(failed)?
-            }
-            None => return Err(Error::Find),
-        };
+        if stored.is_none() && !self.may_create {
+            return Err(Error::Find(self.name));
+        }
+        if changes_entries || stored.is_some_and(|stored| stored.metadata != wanted.metadata) {
+            self.send(wanted, stored.is_some(), false).await?;
+        }
         self.stored = Some(routing.probe.clone());
         if undoes {
             self.tug_of_war.note_undone();
         }
-        Ok(true)
+        if changes_entries {
+            let entries = entries(wanted).len();
+            tracing::info!(name = self.name, entries, "wrote the webhook configuration");
+            self.proven = None;
+        }
+        Ok(())
+    }
+
+    async fn send(
+        &self,
+        wanted: &MutatingWebhookConfiguration,
+        exists: bool,
+        dry_run: bool,
+    ) -> Result<(), Error> {
+        let (api, params) = (
+            self.api(),
+            PostParams {
+                dry_run,
+                ..own_write()
+            },
+        );
+        let sent = match exists {
+            true => api.replace(self.name, &params, wanted).await,
+            false => api.create(&params, wanted).await,
+        };
+        sent.map(drop).map_err(|error| self.failure(error))
+    }
+
+    fn api(&self) -> Api<MutatingWebhookConfiguration> {
+        Api::all(self.client.clone())
+    }
+
+    fn failure(&self, error: kube::Error) -> Error {
+        Error::Write(self.name, error.into())
     }
 
     async fn probe(&self, routing: &Routing, registration: &str) -> Result<(), Error> {
@@ -218,15 +238,19 @@ impl Configuration {
         let deadline = Instant::now() + PROBE_FOR;
         while Instant::now() < deadline {
             let headers = status::patch(&self.client, registration, &params, json!({})).await?;
-            let is_given = |answer: &&str| {
-                let mut warnings = headers.get_all(http::header::WARNING).iter();
-                warnings.any(|warning| warning.to_str().is_ok_and(|text| text.contains(answer)))
-            };
-            if routing.probe_answers.iter().all(is_given) {
+            let mut warnings = headers.get_all(http::header::WARNING).iter();
+            if warnings.any(|it| {
+                it.to_str()
+                    .is_ok_and(|text| text.contains(routing.probe_answer))
+            }) {
                 return Ok(());
             }
             sleep(PROBE_EVERY).await;
         }
         Err(Error::Reach)
     }
+}
+
+pub(super) fn entries(configuration: &MutatingWebhookConfiguration) -> &[MutatingWebhook] {
+    configuration.webhooks.as_deref().unwrap_or_default()
 }

@@ -10,8 +10,14 @@ use std::{
 
 use tokio::{sync::Notify, time::Instant};
 
-use super::{configuration::Configuration, plan::Plan};
-use crate::engine::routing::{Destination, Routing, Target, targets};
+use super::{
+    configuration::{Configuration, entries},
+    plan::Plan,
+};
+use crate::engine::{
+    registration::Mode,
+    routing::{Destination, Routing, Target, targets},
+};
 
 /// No watch tells when a policy changes, so the whole routing is tried again after this long.
 const LASTS: Duration = Duration::from_secs(5 * 60);
@@ -33,17 +39,18 @@ impl Fallback {
     ) -> Option<Self> {
         let whole = plan.routing();
         let answers = refused_targets(whole, configuration, pulse).await?;
-        let stored = targets(&configuration.stored_entries().await.ok()?);
+        let stored = targets(entries(
+            &configuration.read().await.ok()?.unwrap_or_default(),
+        ));
         let mut kept = targets(&whole.webhooks);
         kept.retain(|target| !answers.contains_key(target));
         let (mut routing, mut refused) = (whole.narrowed_to(&kept), BTreeMap::new());
         for registration in &plan.registrations {
             let (name, spec) = (registration.name(), &registration.spec);
             let own = targets(&plan.routing_of(registration, destination).webhooks);
-            let keeps_values = spec.reserved_paths().next().is_some();
+            let keeps_values = spec.mode == Mode::Enforce && !spec.preserve.is_empty();
             for (target, answer) in answers.iter().filter(|(it, _)| own.contains(*it)) {
                 refused.insert(name.to_owned(), format!("{:?}: {answer}", target.1));
-                routing.protected.remove(name);
                 // The stored rule may be all that keeps a value from being overwritten. The whole
                 // routing stays refused, and so leaves that rule in place.
                 if keeps_values && stored.contains(target) {

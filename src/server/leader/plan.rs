@@ -26,30 +26,37 @@ pub(super) struct Plan {
     pub unknown_paths: BTreeMap<String, String>,
     pub registrations: Vec<Arc<RegisteredClient>>,
     catalog: Arc<Catalog>,
-    trust: Trust,
+    pub trust: Trust,
 }
 
 impl Plan {
     /// `kept`, made afresh unless it came from the same things.
-    pub(super) fn update<'p>(
-        kept: &'p mut Option<Self>,
+    pub(super) fn update(
+        mut kept: Option<Self>,
         registrations: &[&Arc<RegisteredClient>],
         catalog: &Arc<Catalog>,
         destination: &Destination,
         trust: Trust,
-    ) -> &'p mut Self {
+    ) -> Self {
         kept.take_if(|plan| {
             plan.trust != trust
                 || !Arc::ptr_eq(&plan.catalog, catalog)
                 || !plan.registrations.iter().eq(registrations.iter().copied())
         });
-        kept.get_or_insert_with(|| {
+        kept.unwrap_or_else(|| {
             block_in_place(|| Self::new(registrations, catalog, destination, trust))
         })
     }
 
     pub(super) fn routing(&self) -> &Routing {
         (self.fallback.as_ref()).map_or(&self.whole_routing, |fallback| &fallback.routing)
+    }
+
+    /// Whether all the writes of this registration are in the routing.
+    pub(super) fn routes(&self, registration: &RegisteredClient) -> bool {
+        let name = registration.name();
+        let is_refused = (self.fallback.as_ref()).is_some_and(|it| it.refused.contains_key(name));
+        !is_refused && !self.routing().oversized.contains_key(name)
     }
 
     pub(super) fn routing_of(

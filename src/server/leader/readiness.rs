@@ -32,6 +32,10 @@ pub(super) struct Readiness<'a> {
     pub refused: Option<&'a BTreeMap<String, String>>,
     /// Whether the API server reaches the webhook. It decides for a registration with no fault.
     pub route: &'a Assessment,
+    /// The same for the entry that fails closed.
+    pub guard: &'a Assessment,
+    /// Whether that is gone or going, which stops every takeover too.
+    pub is_guard_gone: bool,
 }
 
 impl Readiness<'_> {
@@ -105,6 +109,10 @@ impl Readiness<'_> {
                 ReadyReason::RoleOutdated,
                 cause.to_owned(),
             ));
+        }
+        let needs_guard = spec.parks() || (spec.ownership.is_some() && self.is_guard_gone);
+        if self.route.holds && needs_guard && !self.guard.holds {
+            return Ok(self.guard.clone());
         }
         if let Some(cause) = unknown.filter(|_| self.route.holds) {
             return Ok(Assessment::awaiting(&cause));

@@ -12,7 +12,7 @@ use crate::{
     engine::registration::{
         Mode, OWN_NAME, Overlap, READY, ReadyReason, RegisteredClient, UNKNOWN_PATH,
     },
-    server::leader::sweep::{Progress, Supervisor},
+    server::leader::sweep::Progress,
 };
 
 /// What the leader found. It becomes a condition once the stored one has supplied the time of the
@@ -63,10 +63,9 @@ impl Assessment {
     }
 
     /// `None` for a registration without ownership.
-    pub(super) fn swept(registration: &RegisteredClient, sweeps: &Supervisor) -> Option<Self> {
+    pub(super) fn swept(registration: &RegisteredClient, progress: &Progress) -> Option<Self> {
         registration.spec.ownership.as_ref()?;
-        let progress = sweeps.progress(registration);
-        let (reason, message) = match &progress {
+        let (reason, message) = match progress {
             Progress::Done => ("Done", "no existing object needs a takeover"),
             Progress::Unfinished if registration.spec.mode == Mode::Audit => (
                 "AuditMode",
@@ -76,7 +75,7 @@ impl Assessment {
                 "InProgress",
                 "some objects await their takeover, which follows five quiet seconds",
             ),
-            Progress::Unprotected => (
+            Progress::Unguarded => (
                 "InProgress",
                 "the paths of yield and preserve keep their owners until the webhook entry that protects them is known to work",
             ),
@@ -85,7 +84,7 @@ impl Assessment {
         };
         Some(Self {
             name: "Swept",
-            holds: progress == Progress::Done,
+            holds: *progress == Progress::Done,
             reason: reason.to_owned(),
             message: message.to_owned(),
         })

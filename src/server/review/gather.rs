@@ -104,11 +104,18 @@ impl App {
             namespace_labels: &namespace_labels,
             own_namespace: &self.own_namespace,
         };
-        let registration =
-            match decision::cover(write, environment, registrations.iter().map(Arc::as_ref)) {
-                Ok(registration) => registration,
-                Err(reason) => return Ok(Decision::new(reason)),
-            };
+        let all = || registrations.iter().map(Arc::as_ref);
+        let source = Source::Cache(&self.bases);
+        let marks = Facts {
+            is_stale_by_marks: facts::is_stale_by_marks(source, write, &resource, share).await,
+            digest_key: self.identity.digest_key(),
+            ..Facts::NONE
+        };
+        let policy = Policy::of(write.subject(), environment, all());
+        let registration = match decision::cover(write, environment, all()) {
+            Ok(registration) => registration,
+            Err(reason) => return Ok(share.compute(|| policy.decide(write, Err(reason), &marks))),
+        };
         let shared = registrations
             .iter()
             .find(|known| known.name() == registration.name());
@@ -117,32 +124,29 @@ impl App {
             registration: shared
                 .cloned()
                 .unwrap_or_else(|| registration.clone().into()),
-            facts: Facts::NONE,
+            facts: marks,
         });
-        if registration.spec.only_observes() {
-            return Ok(decision::decide(
+        if !registration.spec.only_observes() {
+            let rules = write.rules(&resource, &registration.spec);
+            if let Some(stored) = write.stored().filter(|_| rules.needs_base()) {
+                self.bases.remember(stored, share).await;
+            }
+            let asker = Asker::Webhook {
+                bases: &self.bases,
+                readers: &self.readers,
+            };
+            let needs = Needs {
                 write,
-                &resource,
+                resource: &resource,
                 registration,
-                &Facts::NONE,
-            ));
+            };
+            let fetched = facts::fetch(&self.client, asker, needs, share).await?;
+            case.facts = Facts {
+                is_stale_by_marks: case.facts.is_stale_by_marks,
+                digest_key: case.facts.digest_key.clone(),
+                ..fetched
+            };
         }
-        let rules = write.rules(&resource, &registration.spec);
-        if let Some(stored) = write.stored().filter(|_| rules.needs_base()) {
-            self.bases.remember(stored, share).await;
-        }
-        let asker = Asker::Webhook {
-            bases: &self.bases,
-            readers: &self.readers,
-        };
-        let needs = Needs {
-            write,
-            resource: &resource,
-            registration,
-        };
-        case.facts = facts::fetch(&self.client, asker, needs, share).await?;
-        let all = registrations.iter().map(Arc::as_ref);
-        let policy = Policy::of(write.subject(), environment, all);
         // Nothing gives a former manager its fields back, so an outdated registration must take none.
         let mut registration = Cow::Borrowed(registration);
         if !is_current {

@@ -2,9 +2,9 @@
 
 mod follow_up;
 mod gather;
+pub(super) mod guard;
 mod log;
 mod own_names;
-pub(super) mod protection;
 
 use std::{sync::Arc, time::Duration};
 
@@ -119,22 +119,20 @@ impl App {
 
     /// A yield goes by field manager, so it may be another registration's than the one that covers the user.
     fn note_ownership(&self, write: &Write, decision: &Decision) {
-        let Some(name) = decision
-            .registration
-            .as_ref()
-            .filter(|_| decision.patches())
-        else {
+        // After a hand-back the API server starts over, and drops this answer.
+        if !decision.patches() || !decision.contested.is_empty() {
             return;
+        }
+        let stored = |name: &Option<String>| {
+            let registrations = self.view.registrations.borrow();
+            registrations.items.get(name.as_ref()?)?.parsed.clone().ok()
         };
-        let stored = self
-            .view
-            .registrations
-            .borrow()
-            .items
-            .get(name)
-            .map(|it| it.parsed.clone());
-        if let Some(Ok(registration)) = stored {
-            self.counts.note_ownership(&registration, write, decision);
+        if let Some(registration) = stored(&decision.yielder) {
+            self.counts
+                .note_yield(&registration, write.subject(), &decision.yielded);
+        }
+        if let Some(registration) = stored(&decision.registration) {
+            self.counts.note_takeover(&registration, write, decision);
         }
     }
 

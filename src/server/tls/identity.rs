@@ -1,6 +1,7 @@
 //! The handle through which the server reads its current certificate and token.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustls::ServerConfig;
@@ -14,7 +15,7 @@ use super::{
     certificate::{Certificate, Pair, to_pem},
     token::Token,
 };
-use crate::engine::routing::Trust;
+use crate::engine::{parking::DigestKey, routing::Trust};
 
 /// How long a replaced token still works, while the API servers learn the new one.
 const TOKEN_GRACE: Duration = Duration::from_secs(30);
@@ -23,6 +24,7 @@ const TOKEN_GRACE: Duration = Duration::from_secs(30);
 pub(crate) struct Identity {
     current: watch::Sender<Current>,
     trust: watch::Sender<Trust>,
+    needs_digest_key: Arc<AtomicBool>,
 }
 
 /// Everything that an identity is made from.
@@ -31,6 +33,8 @@ pub(super) struct Material {
     pub(super) serving: Pair,
     pub(super) bundle: Vec<Certificate>,
     pub(super) token: Token,
+    /// A Secret of an earlier release has none.
+    pub(super) digest_key: Option<Token>,
     pub(super) client_ca: Option<ClientCa>,
 }
 
@@ -50,6 +54,7 @@ impl Identity {
     pub(super) fn new(material: Material) -> Result<Self, rustls::Error> {
         Ok(Self {
             trust: watch::Sender::new(material.trust()),
+            needs_digest_key: Arc::default(),
             current: watch::Sender::new(Current {
                 config: material.server_config()?,
                 material,
@@ -75,6 +80,24 @@ impl Identity {
         };
         current.material.token.matches(offered)
             | current.former_token.as_ref().is_some_and(is_former)
+    }
+
+    pub(crate) fn digest_key(&self) -> DigestKey {
+        let key = self.current.borrow().material.digest_key.clone();
+        key.map_or(DigestKey::Missing, |key| {
+            DigestKey::Known(key.as_str().as_bytes().into())
+        })
+    }
+
+    /// Whether there is a digest key. If not, one is soon added to the Secret.
+    pub(crate) fn require_digest_key(&self) -> bool {
+        self.needs_digest_key.store(true, Ordering::Relaxed);
+        !self.lacks_digest_key()
+    }
+
+    pub(super) fn lacks_digest_key(&self) -> bool {
+        self.needs_digest_key.load(Ordering::Relaxed)
+            && self.current.borrow().material.digest_key.is_none()
     }
 
     /// When the serving certificate expires, in seconds since the Unix epoch.
@@ -151,6 +174,7 @@ mod tests {
     fn identity() -> Identity {
         let authority = authority::create(0).unwrap();
         let material = Material {
+            digest_key: None,
             serving: authority::issue(&authority, vec!["localhost".into()], 0).unwrap(),
             bundle: vec![authority.certificate],
             token: Token::draw().unwrap(),

@@ -17,6 +17,7 @@ use super::{
 };
 
 const TOKEN: &str = "token";
+const DIGEST_KEY: &str = "digest.key";
 const BUNDLE: &str = "ca.crt";
 const AUTHORITY_KEY: &str = "ca.key";
 const CERTIFICATE: &str = "tls.crt";
@@ -39,6 +40,14 @@ impl Contents {
 
     pub(super) fn set_token(&mut self, token: &Token) {
         self.set(TOKEN, token.as_str().into());
+    }
+
+    pub(super) fn digest_key(&self) -> Option<Token> {
+        Token::parse(self.get(DIGEST_KEY))
+    }
+
+    pub(super) fn set_digest_key(&mut self, key: &Token) {
+        self.set(DIGEST_KEY, key.as_str().into());
     }
 
     pub(super) fn certificates(&self) -> Found {

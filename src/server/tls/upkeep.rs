@@ -40,6 +40,7 @@ struct Keeper {
     source: Source,
     /// What the Secret last held, to put it back when it is deleted.
     remembered: Contents,
+    needs_digest_key: bool,
 }
 
 enum Source {
@@ -73,12 +74,14 @@ impl Upkeep {
             options,
             source,
             remembered: Contents::default(),
+            needs_digest_key: false,
         };
         let (token, serving, bundle) = keeper.agree().await?;
         let material = Material {
             serving,
             bundle,
             token,
+            digest_key: keeper.remembered.digest_key(),
             client_ca,
         };
         let identity = Identity::new(material).map_err(Error::Configure)?;
@@ -98,7 +101,9 @@ impl Upkeep {
                 Some(()) = changes.next() => true,
                 () = sleep(TICK) => false,
             };
-            if changed || Instant::now() >= secret_due || self.keeper.is_changing_authority() {
+            self.keeper.needs_digest_key = self.identity.lacks_digest_key();
+            let is_under_way = self.keeper.needs_digest_key || self.keeper.is_changing_authority();
+            if changed || Instant::now() >= secret_due || is_under_way {
                 let outcome = self.follow_secret().await;
                 secret_due = Instant::now() + if outcome.is_ok() { RESYNC } else { TICK };
                 secret.report(outcome);
@@ -111,7 +116,10 @@ impl Upkeep {
 
     async fn follow_secret(&mut self) -> Result<(), Error> {
         let agreed = self.keeper.agree().await?;
-        self.update(|material| (material.token, material.serving, material.bundle) = agreed)
+        self.update(|material| {
+            (material.token, material.serving, material.bundle) = agreed;
+            material.digest_key = self.keeper.remembered.digest_key();
+        })
     }
 
     async fn follow_files(&mut self) -> Result<(), Error> {
@@ -201,6 +209,14 @@ impl Keeper {
             }
         };
 
+        // Another key would make every digest of a Secret's value look changed, so one that is lost comes back.
+        // A Secret that is otherwise in order gets its first only once that is needed.
+        let known = contents
+            .digest_key()
+            .or_else(|| self.remembered.digest_key());
+        if known.is_some() || self.needs_digest_key || stored.as_ref() != Some(&contents) {
+            contents.set_digest_key(&known.map_or_else(Token::draw, Ok).map_err(Error::Draw)?);
+        }
         if stored.as_ref() != Some(&contents) {
             self.store.swap(secret, contents.clone()).await?;
             tracing::info!(

@@ -59,7 +59,7 @@ fn a_path_that_the_manager_still_owns_changes_as_usual() {
 #[test]
 fn it_goes_by_field_manager_whoever_sends_the_apply() {
     let scene = Scene::registered(yielding(&["/spec/replicas"]));
-    let manifest = released_deployment(&scene);
+    let manifest = parked_deployment(&scene);
     let write = upgrade(&manifest, labels(json!({"by": "colleague"})));
 
     let stored = write
@@ -77,54 +77,58 @@ fn it_goes_by_field_manager_whoever_sends_the_apply() {
     let question =
         json!({"verb": "apply", "user": "other", "fieldManager": "client", "object": write.body});
     assert_eq!(scene.ask(&question)["reason"], "Yielded");
-    assert_eq!(
-        write.by("stranger").send_as(&scene.other).ok()["spec"]["replicas"],
-        1
-    );
 }
 
 #[test]
-fn a_forced_apply_yields_too_and_leaves_another_applier_its_field() {
+fn a_forced_apply_of_the_same_manifest_yields_too() {
     let scene = Scene::registered(yielding(&["/spec/replicas"]));
-    let manifest = install(&scene, edited(&deployment(), replicas(1)));
-    scene
-        .other
-        .force()
-        .apply(&support::manifest(&manifest, replicas(6)))
-        .ok();
-    let write = upgrade(&manifest, json!({}));
-    scene.is_blocked_by(&write, "other");
+    let manifest = parked_deployment(&scene);
 
     let stored = yields(
         &scene,
-        &Write {
-            force: true,
-            ..write
-        },
-        "/spec/replicas",
+        &forced(upgrade(&manifest, json!({}))),
+        "/spec/replicas (",
     );
 
     assert_eq!(stored["spec"]["replicas"], 6);
-    assert_eq!(
-        owners_of(&stored, &["f:spec", "f:replicas"]),
-        ["other/Apply"]
-    );
 }
 
 #[test]
-fn an_apply_of_the_live_value_does_not_come_to_own_it() {
+fn another_applier_s_field_is_a_real_conflict() {
     let scene = Scene::registered(yielding(&["/spec/replicas"]));
-    let manifest = released_deployment(&scene);
+    let manifest = install(&scene, edited(&deployment(), replicas(1)));
+    let theirs = support::manifest(&manifest, replicas(6));
+    scene.other.force().apply(&theirs).ok();
+    parked_deployment(&scene);
 
-    let stored = scene.applies(&upgrade(&manifest, replicas(6)));
+    scene.is_blocked_by(&upgrade(&manifest, json!({})), "other");
+}
 
-    assert_eq!(owners_of(&stored, &["f:spec", "f:replicas"]), [""; 0]);
+#[test]
+fn a_preserved_path_stays_whatever_the_manifest_says() {
+    let choices = edited(
+        &yielding(&["/data/key"]),
+        json!({"preserve": ["/data/key"]}),
+    );
+    let scene = Scene::registered(choices);
+    let manifest = install(&scene, config_map(json!({"key": "first"})));
+    scene.meanwhile(&manifest, data(json!({"key": "filled"})));
+    wait_until_parked(&scene, &manifest, KEY);
+
+    for value in [json!("second"), Value::Null, json!("third")] {
+        for user in [&scene.other, &scene.client] {
+            let stored = upgrade(&manifest, data(json!({"key": value})))
+                .send_as(user)
+                .ok();
+            assert_eq!(stored["data"]["key"], "filled", "{value}");
+        }
+    }
 }
 
 #[test]
 fn an_update_under_the_same_manager_changes_the_path() {
     let scene = Scene::registered(yielding(&["/spec/replicas"]));
-    let manifest = released_deployment(&scene);
+    let manifest = parked_deployment(&scene);
 
     let both = edited(
         &replicas(2),
@@ -144,7 +148,7 @@ fn an_update_under_the_same_manager_changes_the_path() {
 #[test]
 fn a_stale_apply_is_merged_and_yields() {
     let scene = Scene::registered(yielding(&["/spec/replicas"]));
-    let manifest = released_deployment(&scene);
+    let manifest = parked_deployment(&scene);
     let read = scene.live(&manifest);
     scene.meanwhile(&manifest, labels(json!({"touched": "yes"})));
     let write = upgrade(&manifest, pinned(&read, spec(json!({"paused": true}))));
@@ -167,7 +171,7 @@ fn the_keys_that_an_operator_filled_in_stay_beside_those_of_the_chart() {
         let manifest = install(&scene, secret(data(json!({"key": "", "own": "MQ=="}))));
         for filled in ["Zmlyc3Q=", "cmVuZXdlZA=="] {
             scene.meanwhile(&manifest, data(json!({"key": filled})));
-            wait_for_release(&scene, &manifest, &["f:data", "f:key"]);
+            wait_until_parked(&scene, &manifest, KEY);
 
             let stored = yields(
                 &scene,
@@ -195,7 +199,7 @@ fn a_field_in_each_item_of_a_list_is_yielded_by_its_key() {
         edited(&widget(json!({})), parts([("a", 1), ("b", 1)])),
     );
     scene.meanwhile(&manifest, parts([("a", 1), ("b", 9)]));
-    wait_for_release(
+    wait_until_parked(
         &scene,
         &manifest,
         &["f:spec", "f:parts", r#"k:{"name":"b"}"#, "f:weight"],
@@ -203,7 +207,7 @@ fn a_field_in_each_item_of_a_list_is_yielded_by_its_key() {
 
     let stored = yields(
         &scene,
-        &upgrade(&manifest, parts([("b", 2), ("a", 2)])),
+        &upgrade(&manifest, parts([("b", 1), ("a", 2)])),
         "/spec/parts/1/weight",
     );
 
@@ -212,11 +216,14 @@ fn a_field_in_each_item_of_a_list_is_yielded_by_its_key() {
 
 /// With its owner, the field would have stayed when the rest of its map was dropped.
 #[test]
-fn a_released_value_outlasts_the_map_that_the_manifest_drops() {
+fn a_parked_value_outlasts_the_map_that_the_manifest_drops() {
     let scene = Scene::registered(yielding(&["/spec/settings/theirs"]));
-    let manifest = install(&scene, widget(json!({"size": 1, "settings": {"own": "1"}})));
+    let manifest = install(
+        &scene,
+        widget(json!({"size": 1, "settings": {"own": "1", "theirs": ""}})),
+    );
     scene.meanwhile(&manifest, spec(json!({"settings": {"theirs": "1"}})));
-    wait_for_release(&scene, &manifest, &["f:spec", "f:settings", "f:theirs"]);
+    wait_until_parked(&scene, &manifest, &["f:spec", "f:settings", "f:theirs"]);
 
     let stored = upgrade(&manifest, spec(json!({"settings": null})))
         .send_as(&scene.client)
@@ -246,7 +253,7 @@ fn a_list_that_holds_another_key_twice_is_protected_too() {
         variable("X", "2")
     ]);
     scene.meanwhile(&manifest, env(filled.clone()));
-    wait_for_release(
+    wait_until_parked(
         &scene,
         &manifest,
         &[
@@ -275,7 +282,7 @@ fn a_patch_under_the_same_manager_can_remove_a_yielded_key() {
     for user in [scene.client.clone(), scene.other.manager("client")] {
         let manifest = install(&scene, config_map(json!({"key": "", "own": "1"})));
         scene.meanwhile(&manifest, data(json!({"key": "filled"})));
-        wait_for_release(&scene, &manifest, &["f:data", "f:key"]);
+        wait_until_parked(&scene, &manifest, KEY);
 
         let stored = user
             .merge_patch(&manifest, &data(json!({"key": null, "own": "2"})))
@@ -293,7 +300,7 @@ fn string_data_does_not_get_past_a_yielded_key() {
         let chart = json!({"data": {"own": "MQ=="}, "stringData": {"key": "chart"}});
         let manifest = install(&scene, secret(chart));
         scene.meanwhile(&manifest, data(json!({"key": "ZmlsbGVk"})));
-        wait_for_release(&scene, &manifest, &["f:data", "f:key"]);
+        wait_until_parked(&scene, &manifest, KEY);
 
         // Some of these fall within one second, and so leave the manager's entry as it was.
         for user in [scene.client.clone(), scene.other.manager("client")] {
@@ -315,9 +322,12 @@ fn string_data_does_not_get_past_a_yielded_key() {
 #[test]
 fn quick_patches_under_the_same_manager_are_no_apply_of_string_data() {
     let scene = Scene::registered(yielding(&["/data/key"]));
-    let manifest = install(&scene, secret(json!({"stringData": {"own": "chart"}})));
+    let manifest = install(
+        &scene,
+        secret(json!({"data": {"key": ""}, "stringData": {"own": "chart"}})),
+    );
     scene.meanwhile(&manifest, data(json!({"key": "ZmlsbGVk"})));
-    wait_for_release(&scene, &manifest, &["f:data", "f:key"]);
+    wait_until_parked(&scene, &manifest, KEY);
     let colleague = scene.other.manager("client");
     colleague
         .merge_patch(&manifest, &data(json!({"own": "MQ=="})))

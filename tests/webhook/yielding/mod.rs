@@ -1,10 +1,11 @@
 //! `ownership.yield`, and the entry that fails closed for it and for `preserve`.
 
 mod applies;
+mod changes;
+mod endings;
 mod odd_objects;
 mod outages;
-mod releases;
-mod sequences;
+mod parking;
 
 use crate::webhook::prelude::*;
 
@@ -20,9 +21,10 @@ fn secret(fields: Value) -> Value {
     edited(&json!({"apiVersion": "v1", "kind": "Secret"}), fields)
 }
 
-/// Applies `object` for the first time, and returns that manifest.
+/// Applies `object` for the first time, and returns that manifest. Its label keeps the client's entry
+/// when others take all its other fields.
 fn install(scene: &Scene, object: Value) -> Value {
-    let manifest = scene.place(object);
+    let manifest = scene.place(edited(&object, labels(json!({"chart": "web"}))));
     scene.client.apply(&manifest).ok();
     manifest
 }
@@ -31,11 +33,38 @@ fn upgrade(manifest: &Value, change: Value) -> Write {
     Write::new(Verb::Apply, manifest, edited(manifest, change))
 }
 
+const REPLICAS: &[&str] = &["f:spec", "f:replicas"];
+const KEY: &[&str] = &["f:data", "f:key"];
+
+fn parked_by(object: &Value, path: &[&str]) -> Vec<String> {
+    owners_of(object, &[&["f:deconflict.dev/parked"], path].concat())
+}
+
 #[track_caller]
-fn wait_for_release(scene: &Scene, object: &Value, path: &[&str]) -> Value {
-    eventually_some("the path is released", || {
-        Some(scene.live(object)).filter(|live| owners_of(live, path).is_empty())
+fn wait_until_parked(scene: &Scene, object: &Value, path: &[&str]) -> Value {
+    eventually_ok("the path is parked", || {
+        let live = scene.live(object);
+        let owners = owners_of(&live, path);
+        let is_parked =
+            !parked_by(&live, path).is_empty() && owners.iter().all(|it| it == "client/Apply");
+        is_parked
+            .then(|| live.clone())
+            .ok_or(live["metadata"].to_string())
     })
+}
+
+fn is_marked(object: &Value) -> bool {
+    object["metadata"]["managedFields"]
+        .to_string()
+        .replace("deconflict.dev/enabled", "")
+        .contains("deconflict")
+}
+
+fn forced(write: Write) -> Write {
+    Write {
+        force: true,
+        ..write
+    }
 }
 
 /// A Deployment that the client applied with one replica, and that an autoscaler has taken to six.
@@ -45,9 +74,9 @@ fn scaled_deployment(scene: &Scene) -> Value {
     manifest
 }
 
-fn released_deployment(scene: &Scene) -> Value {
+fn parked_deployment(scene: &Scene) -> Value {
     let manifest = scaled_deployment(scene);
-    wait_for_release(scene, &manifest, &["f:spec", "f:replicas"]);
+    wait_until_parked(scene, &manifest, REPLICAS);
     manifest
 }
 

@@ -1,4 +1,4 @@
-//! While the server is away, only the applies that would change a protected path fail.
+//! While the server is away, only the applies to objects with parked fields fail.
 
 use super::*;
 
@@ -13,87 +13,53 @@ fn fails_closed(scene: &Scene, write: &Write) {
         .split_once("/mutate/")
         .unwrap();
     assert!(
-        reply.message().contains("/protect") && !reply.message().contains(token),
+        reply.message().contains("/parked") && !reply.message().contains(token),
         "{reply}"
     );
     assert_eq!(scene.live(&write.target), before);
 }
 
 #[test]
-fn only_an_apply_that_would_change_a_released_path_fails() {
-    let narrowed = json!({"objectSelector": {"matchExpressions": [{"key": "left-out", "operator": "DoesNotExist"}]}});
-    let (scene, mut server) = with_own_server(edited(&yielding(&["/spec/replicas"]), narrowed));
-    let [released, patched, dropped] = [(); 3].map(|()| released_deployment(&scene));
+fn only_an_apply_to_an_object_with_parked_fields_fails() {
+    let (scene, mut server) = with_own_server(yielding(&["/spec/replicas"]));
+    let parked = parked_deployment(&scene);
     let unscaled = install(&scene, edited(&deployment(), replicas(1)));
-    let left_out = edited(&deployment(), labels(json!({"left-out": "yes"})));
-    let elsewhere = Scene::on(scene.stack.clone());
-    let uncovered = [install(&scene, left_out), install(&elsewhere, deployment())];
     let paused = || spec(json!({"paused": true}));
 
     server.kill();
 
-    fails_closed(&scene, &upgrade(&released, paused()));
-    fails_closed(
-        &scene,
-        &Write {
-            force: true,
-            ..upgrade(&released, paused())
-        },
-    );
+    fails_closed(&scene, &upgrade(&parked, paused()));
+    fails_closed(&scene, &forced(upgrade(&parked, replicas(2))));
+    fails_closed(&scene, &fresh_apply(&parked, replicas(2)).by("stranger"));
+    upgrade(&parked, paused())
+        .send_as(&scene.client.dry_run())
+        .ok();
     let replicas_after =
         |write: Write| write.send_as(&scene.client).ok()["spec"]["replicas"].take();
-    assert_eq!(
-        replicas_after(upgrade(&released, edited(&paused(), replicas(6)))),
-        6
-    );
-    assert_eq!(
-        replicas_after(upgrade(
-            &dropped,
-            spec(json!({"replicas": null, "paused": true}))
-        )),
-        6
-    );
     assert_eq!(replicas_after(upgrade(&unscaled, replicas(3))), 3);
+    assert_eq!(scene.other.autoscale(&parked, 4), 0);
     assert_eq!(
-        replicas_after(Write::new(Verb::MergePatch, &patched, replicas(2))),
+        replicas_after(Write::new(Verb::MergePatch, &parked, replicas(2))),
         2
     );
-    assert_eq!(scene.other.autoscale(&patched, 4), 0);
-    install(&scene, edited(&deployment(), replicas(1)));
-    for manifest in uncovered {
-        scene.other.autoscale(&manifest, 6);
-        assert_eq!(
-            replicas_after(Write {
-                force: true,
-                ..upgrade(&manifest, replicas(2))
-            }),
-            2
-        );
-    }
+
+    // What was applied and scaled meanwhile is not older than the registration.
+    scene.other.autoscale(&unscaled, 6);
+    server.restart();
+    wait_until_parked(&scene, &unscaled, REPLICAS);
+    assert_eq!(replicas_after(upgrade(&unscaled, replicas(3))), 6);
+    upgrade(&unscaled, replicas(1))
+        .send_as(&scene.client)
+        .conflict();
 }
 
 #[test]
-fn a_write_to_the_manager_s_own_key_in_a_yielded_map_passes() {
-    let (scene, mut server) = with_own_server(yielding(&["/data/*"]));
-    let manifest = install(&scene, config_map(json!({"own": "1"})));
-    let own = |value: &str| data(json!({"own": value}));
-
-    server.kill();
-
-    upgrade(&manifest, own("2")).send_as(&scene.client).ok();
-    assert_eq!(
-        scene.client.merge_patch(&manifest, &own("3")).ok()["data"]["own"],
-        "3"
-    );
-}
-
-#[test]
-fn a_preserved_key_that_a_takeover_released_is_not_blanked() {
+fn a_preserved_key_that_a_former_manager_filled_is_not_blanked() {
     let choices = json!({"ownership": {"manager": "client", "formerManagers": ["other"]}, "preserve": ["/data/key"]});
     let (scene, mut server) = with_own_server(choices);
     let manifest = install(&scene, secret(data(json!({"key": ""}))));
     scene.meanwhile(&manifest, data(json!({"key": "ZmlsbGVk"})));
-    wait_for_release(&scene, &manifest, &["f:data", "f:key"]);
+    wait_until_parked(&scene, &manifest, KEY);
     let write = upgrade(&manifest, labels(json!({"release": "2"})));
     for user in [&scene.client, &scene.other] {
         assert_eq!(write.send_as(user).ok()["data"]["key"], "ZmlsbGVk");
@@ -109,38 +75,43 @@ fn a_preserved_key_that_a_takeover_released_is_not_blanked() {
 }
 
 #[test]
-fn the_route_with_no_token_merges_nothing_and_names_no_registration() {
+fn a_forged_review_learns_nothing_and_can_only_cause_a_hand_back() {
     let scene = Scene::registered(yielding(&["/data/key"]));
-    let read = scene.create(config_map(json!({"key": "1"})));
-    scene.meanwhile(&read, data(json!({"hidden": "hunter2"})));
-    let owners = |fields: Value| json!([{"manager": "client", "operation": "Apply", "apiVersion": "v1", "fieldsV1": fields}]);
-    let forged = |manager: &str, version: &Value| {
-        let copy = |value: &str, version: &Value, fields| {
-            edited(
-                &read,
-                json!({"data": {"key": value}, "metadata": {"resourceVersion": version, "managedFields": owners(fields)}}),
-            )
-        };
+    let manifest = install(&scene, config_map(json!({"key": ""})));
+    scene.meanwhile(&manifest, data(json!({"key": "theirs"})));
+    let live = wait_until_parked(&scene, &manifest, KEY);
+    let forged = |plural: &str, change: Value| {
+        let mut old = edited(&live, change);
+        let entry = json!({"manager": "forger", "operation": "Apply", "apiVersion": "v1", "fieldsV1": {"f:data": {"f:key": {}}}});
+        old["metadata"]["managedFields"]
+            .as_array_mut()
+            .unwrap()
+            .push(entry);
         let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-            "uid": "r", "operation": "UPDATE", "namespace": scene.name, "name": read["metadata"]["name"],
-            "resource": {"version": "v1", "resource": "configmaps"},
-            "userInfo": {"username": scene.name}, "options": {"fieldManager": manager},
-            "object": copy("sent", version, json!({"f:data": {"f:key": {}}})),
-            "oldObject": copy("old", &json!("999999999"), json!({"f:data": {"f:else": {}}})),
+            "uid": "r", "operation": "UPDATE", "namespace": scene.name, "name": old["metadata"]["name"],
+            "resource": {"version": "v1", "resource": plural},
+            "userInfo": {"username": scene.name}, "options": {"fieldManager": "forger"},
+            "object": edited(&old, data(json!({"key": "forged"}))), "oldObject": old,
         }});
         scene
             .webhook()
-            .post("/protect", None, review.to_string().as_bytes())
+            .post("/parked", None, review.to_string().as_bytes())
     };
 
-    let fresh = forged("client", &json!("999999999")).ok();
-    assert!(
-        fresh["response"]["patch"].is_string() && !fresh.to_string().contains(&scene.name),
-        "{fresh}"
-    );
+    let missing = forged("configmaps", json!({"metadata": {"name": "missing"}})).ok();
+    assert_eq!(missing["response"], json!({"uid": "r", "allowed": true}));
     assert_eq!(
-        forged("client", &read["metadata"]["resourceVersion"]).ok()["response"]["patch"],
-        Value::Null
+        forged("configmaps", json!({"metadata": {"resourceVersion": "1"}})).ok(),
+        missing
     );
-    forged("stranger", &json!("999999999")).expect_code(503);
+    forged("configmaps/../secrets", json!({})).expect_code(400);
+    assert_eq!(scene.live(&manifest), live);
+
+    assert_eq!(forged("configmaps", json!({})).ok(), missing);
+    let after = wait_until_parked(&scene, &manifest, KEY);
+    assert_ne!(version(&after), version(&live));
+    assert_eq!(
+        (&after["data"], managers(&after)),
+        (&live["data"], managers(&live))
+    );
 }

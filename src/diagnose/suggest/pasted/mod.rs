@@ -26,6 +26,7 @@ use crate::{
         ownership::entries,
         path::Path,
         registration::{OWN_NAME, opted_out, passes_webhooks},
+        routing::GUARD_ENTRY,
     },
 };
 
@@ -50,6 +51,8 @@ pub(crate) struct Output {
     pub failures: BTreeSet<Failure>,
     /// How many refused applies list fewer fields than they announce.
     pub broken: u64,
+    /// Whether an apply failed because the entry that fails closed did.
+    pub has_outage: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -92,11 +95,13 @@ pub(crate) fn read(input: impl Read) -> Result<Output, ReadError> {
         (*score, Reverse(output.failures.len()), Reverse(spaced))
     };
     let (first, second) = (scan(&by_words)?, scan(&anywhere)?);
-    Ok(if merit(&second) > merit(&first) {
+    let has_outage = first.0.has_outage || second.0.has_outage;
+    let best = if merit(&second) > merit(&first) {
         second.0
     } else {
         first.0
-    })
+    };
+    Ok(Output { has_outage, ..best })
 }
 
 /// Also gives how much of the text made sense, to choose between two readings.
@@ -106,6 +111,7 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
     starts.sort_unstable();
     let hosts = Hosts::in_text(text);
     let (mut output, mut score, mut previous) = (Output::default(), 0, 0);
+    output.has_outage = text.contains(GUARD_ENTRY);
     for (index, &(start, opening)) in starts.iter().enumerate() {
         let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
         let from = text.ceil_char_boundary(start.saturating_sub(CONTEXT_BYTES));

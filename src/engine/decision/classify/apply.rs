@@ -1,7 +1,5 @@
 //! Recognises an apply, by the marks on its manager's Apply entry that no other verb can leave.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use crate::engine::{
@@ -92,42 +90,7 @@ impl ApplyMarks {
 
 /// What the writer's Apply entry owns in one copy of the object.
 fn applied_fields(write: &Write, object: &Value) -> Result<FieldSet, FieldsError> {
-    own_entry(write, object).map_or(Ok(FieldSet::default()), Entry::fields)
-}
-
-/// An apply that changes anything gives its manager's Apply entry other fields, or a new time. Another verb
-/// alters that entry only if it changes a field in it. An apply never gives an Update entry a new time.
-pub(crate) fn may_be_apply(write: &Write, request: &Value, live: &Value) -> bool {
-    let [before, after] = [live, request].map(|copy| own_entry(write, copy).map(|entry| entry.0));
-    let [earlier, now] = [live, request].map(|copy| {
-        let is_own_update = |entry: &Entry<'_>| {
-            !entry.is_apply()
-                && entry.subresource() == write.subresource
-                && Some(entry.manager()) == write.field_manager.as_deref()
-        };
-        BTreeSet::from_iter(entries(copy).filter(is_own_update).map(Entry::time))
-    });
-    (before != after || changes_string_data(write, request, live)) && now.is_subset(&earlier)
-}
-
-/// An entry's time is in whole seconds, and it owns a key of `stringData` whatever `data` holds. So a
-/// second apply within one second can change that value and leave the entry as it was.
-fn changes_string_data(write: &Write, request: &Value, live: &Value) -> bool {
-    let is_updated = |field: &String| {
-        entries(request).any(|entry| {
-            !entry.is_apply()
-                && Some(entry.manager()) == write.field_manager.as_deref()
-                && entry.0["fieldsV1"]["f:data"].get(field).is_some()
-        })
-    };
-    let is_applied = |field: &String| {
-        let [sent, stored] =
-            [request, live].map(|copy| copy["data"].get(field.strip_prefix("f:")?));
-        sent.is_some() && sent != stored && !is_updated(field)
-    };
-    let declared =
-        own_entry(write, request).and_then(|entry| entry.0["fieldsV1"]["f:stringData"].as_object());
-    request.is_kind("v1", "Secret") && declared.is_some_and(|fields| fields.keys().any(is_applied))
+    own_entry(write, object).map_or(Ok(FieldSet::default()), Entry::owned_fields)
 }
 
 pub(crate) fn own_entry<'a>(write: &Write, object: &'a Value) -> Option<Entry<'a>> {

@@ -8,7 +8,6 @@ mod json_patch;
 mod stray_version;
 mod verb;
 
-pub(super) use self::apply::{may_be_apply, own_entry};
 pub(crate) use self::verb::Verb;
 use super::{Reason, refusal::Refusal, update::Update, write::Age};
 use crate::engine::{object::Object as _, ownership::FieldSet, registration::Strategy};

@@ -10,9 +10,8 @@ use crate::engine::{
     merge::Sides,
     object::Object as _,
     ownership::{
-        Changes, Entry, FieldsError, Protection, Spared, carry_owners, entries,
-        fold_oldest_updates, may_change_foreign_paths, move_anchor, same_content, same_owners,
-        set_entries, take_over,
+        Changes, Entry, FieldsError, Spared, carry_owners, entries, fold_oldest_updates,
+        may_change_foreign_paths, move_anchor, same_content, same_owners, set_entries, take_over,
     },
     path::Path,
     registration::RegisteredClientSpec,
@@ -100,7 +99,7 @@ pub(crate) fn hand_over(
     rewritten: Option<Rewritten>,
 ) -> Result<Option<Rewritten>, FieldsError> {
     // A Scale shows only the entries that own the replicas, so a takeover there would miss the rest.
-    if spec.ownership.is_none() || write.is_scale() {
+    if spec.takeover().is_none() || write.is_scale() {
         return Ok(rewritten);
     }
     let (reason, mut result) = match rewritten {
@@ -108,12 +107,11 @@ pub(crate) fn hand_over(
         None => (None, write.object.clone()),
     };
     let applier = write.field_manager.as_deref();
-    // Only the leader knows whether the protection works, so the protected paths are left to its sweep.
     let spared = Spared {
         managers: applier.as_slice(),
         paths: reserved,
     };
-    let has_taken = take_over(&mut result, spec, Protection::Unproven, spared)?.is_some();
+    let has_taken = take_over(&mut result, spec, spared)?.is_some();
     let has_moved = move_anchor(&mut result, None);
     let reason = reason.or((has_taken || has_moved).then_some(Reason::TakenOver));
     Ok(reason.map(|reason| (reason, result)))

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::engine::decision::tests::registration;
-use crate::engine::ownership::{
-    Changes, FieldSet, Protection, Spared, carry_owners, entries, take_over,
-};
+use crate::engine::ownership::{Changes, FieldSet, Spared, carry_owners, entries, take_over};
 
 fn entry(field: &str) -> Value {
     let fields = json!({format!("f:{field}"): {}});
@@ -36,7 +34,7 @@ fn a_takeover_transfers_only_the_last() {
     let ownership = json!({"manager": "new", "formerManagers": ["old"], "takeover": "Transfer"});
     let mut object = doubled();
     let spec = registration(json!({"ownership": ownership})).spec;
-    take_over(&mut object, &spec, Protection::Proven, Spared::default()).unwrap();
+    take_over(&mut object, &spec, Spared::default()).unwrap();
     let fields: Vec<_> = entries(&object).map(|entry| &entry.0["fieldsV1"]).collect();
     assert_eq!(fields, [&json!({"f:paused": {}})]);
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::engine::decision::tests::registration;
-use crate::engine::ownership::{Protection, Spared, entries, take_over};
+use crate::engine::ownership::{Spared, entries, take_over};
 
 fn entry(manager: &str, operation: &str, fields: Value) -> Value {
     json!({"manager": manager, "operation": operation, "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields})
@@ -22,11 +22,8 @@ fn after(takeover: &str, before: Vec<Value>) -> Vec<Value> {
         managers: &["old-but-applying"],
         paths: &[],
     };
-    take_over(&mut object, &spec, Protection::Proven, spared).unwrap();
-    assert_eq!(
-        take_over(&mut object, &spec, Protection::Proven, spared),
-        Ok(None)
-    );
+    take_over(&mut object, &spec, spared).unwrap();
+    assert_eq!(take_over(&mut object, &spec, spared), Ok(None));
     entries(&object).map(|entry| entry.0.clone()).collect()
 }
 
@@ -109,21 +106,5 @@ fn transfer_only_releases_what_an_apply_must_not_delete() {
         other_version,
     ] {
         assert_eq!(after("Transfer", vec![released]), [anchor()]);
-    }
-}
-
-#[test]
-fn a_yielded_path_is_released_only_in_the_version_that_the_manager_applies() {
-    let spec = registration(json!({"ownership": {"manager": "new", "yield": ["/size"]}})).spec;
-    let entry = |manager, operation, version, field: &str| json!({"manager": manager, "operation": operation, "apiVersion": version, "fieldsV1": {field: {}}});
-    for (version, is_released) in [("example.com/v1", true), ("example.com/v2", false)] {
-        let owners = [
-            entry("operator", "Update", "example.com/v1", "f:size"),
-            entry("new", "Apply", version, "f:color"),
-        ];
-        let mut object =
-            json!({"apiVersion": "example.com/v1", "metadata": {"managedFields": owners}});
-        let handover = take_over(&mut object, &spec, Protection::Proven, Spared::default());
-        assert_eq!(handover.unwrap().is_some(), is_released);
     }
 }

@@ -84,7 +84,13 @@ pub(crate) fn hidden<'c>(
     for registration in registrations {
         let own: Vec<_> = registration.spec.subjects.iter().map(Writer::of).collect();
         let reach = Reach::of(&registration.spec, &endpoints, own_namespace);
-        let overlap = writers.sharing(&own).iter().find_map(|(index, writer)| {
+        // `yield` goes by object and field manager, so it is at work whichever registration comes first.
+        let rivals = if registration.spec.parks() {
+            Vec::new()
+        } else {
+            writers.sharing(&own)
+        };
+        let overlap = rivals.iter().find_map(|(index, writer)| {
             let (name, first) = earlier.get(*index)?;
             let are_rivals = first.spec.only_observes() == reach.spec.only_observes();
             let place = are_rivals.then(|| first.shared_with(&reach, &endpoints))??;

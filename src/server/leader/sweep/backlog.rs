@@ -8,15 +8,11 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::{
-    cluster::{
-        limits::{backoff::Backoff, timers::Timer},
-        transport::raw::RawObject,
-    },
-    engine::sweep::Plan,
+use crate::cluster::{
+    limits::{backoff::Backoff, timers::Timer},
+    transport::raw::RawObject,
 };
 
 const RETRIES: Backoff = Backoff::new(Duration::from_secs(5), Duration::from_secs(120));
@@ -27,14 +23,23 @@ pub(super) struct Name {
     pub name: String,
 }
 
-#[derive(Default)]
-pub(super) struct Backlog(HashMap<Name, Pending>);
+pub(super) struct Backlog<T>(HashMap<Name, Pending<T>>);
 
-struct Pending {
+/// What one object needs.
+#[derive(PartialEq)]
+pub(super) struct Work<T> {
     /// The registrations that have work here.
+    pub registrations: Vec<String>,
+    /// False if the object is only reported, as in Audit mode.
+    pub is_possible: bool,
+    /// What else tells this work from the object's last.
+    pub detail: T,
+}
+
+struct Pending<T> {
+    /// `None` for an object that cannot be read.
+    work: Option<Work<T>>,
     registrations: Vec<String>,
-    last_written: Option<Timestamp>,
-    /// When to patch the object. `None` if it cannot be read, or its registrations are all in Audit mode.
     due: Option<Instant>,
     backoff: Backoff,
     failure: Option<String>,
@@ -47,6 +52,10 @@ impl Name {
             name: object.metadata.name.clone(),
         }
     }
+
+    pub(super) fn address(&self) -> (Option<&str>, &str) {
+        (self.namespace.as_deref(), &self.name)
+    }
 }
 
 /// As in `"web" in shop`.
@@ -58,24 +67,23 @@ impl fmt::Display for Name {
     }
 }
 
-impl Backlog {
-    /// Records the work that an object needs now. Returns whether that is news.
-    pub(super) fn note(&mut self, name: Name, plan: Option<&Plan>) -> bool {
-        let Some(plan) = plan else {
-            return self.0.remove(&name).is_some();
-        };
-        if self.has_waited_for(&name, plan) {
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T: PartialEq> Backlog<T> {
+    /// Records the work that an object needs after `wait`. Returns whether that is news. If it is not, the
+    /// wait does not start again.
+    pub(super) fn note(&mut self, name: Name, work: Work<T>, wait: Duration) -> bool {
+        if self.has(&name, &work) {
             return false;
         }
-        let due = Instant::now() + Timer::Sweep.scale(plan.time_to_quiet(Timestamp::now()));
         let pending = Pending {
-            registrations: plan
-                .steps
-                .iter()
-                .map(|step| step.registration.clone())
-                .collect(),
-            last_written: plan.last_written(),
-            due: plan.entries.as_ref().map(|_| due),
+            registrations: work.registrations.clone(),
+            due: work.is_possible.then(|| Instant::now() + wait),
+            work: Some(work),
             backoff: RETRIES,
             failure: None,
         };
@@ -83,18 +91,14 @@ impl Backlog {
         true
     }
 
-    /// A patch would give a writer in the middle of its work a 409, so it waits until the former
-    /// managers have been quiet. If `plan` is the work that was noted, none has written since, and
-    /// that wait need not start again.
-    pub(super) fn has_waited_for(&self, name: &Name, plan: &Plan) -> bool {
-        self.0.get(name).is_some_and(|pending| {
-            pending.due.is_some() == plan.entries.is_some()
-                && pending.last_written == plan.last_written()
-                && pending
-                    .registrations
-                    .iter()
-                    .eq(plan.steps.iter().map(|step| &step.registration))
-        })
+    pub(super) fn has(&self, name: &Name, work: &Work<T>) -> bool {
+        self.0
+            .get(name)
+            .is_some_and(|pending| pending.work.as_ref() == Some(work))
+    }
+
+    pub(super) fn remove(&mut self, name: &Name) {
+        self.0.remove(name);
     }
 
     pub(super) fn postpone(&mut self, name: &Name, failure: String) {
@@ -104,15 +108,21 @@ impl Backlog {
         }
     }
 
+    /// Makes the work due that was not possible.
+    pub(super) fn reconsider(&mut self) {
+        for pending in self.0.values_mut().filter(|pending| pending.work.is_some()) {
+            pending.due.get_or_insert_with(Instant::now);
+        }
+    }
+
     /// For an object that cannot be read. It leaves `registrations` unfinished until it changes.
     pub(super) fn give_up(&mut self, name: Name, registrations: Vec<String>, failure: String) {
         if registrations.is_empty() {
-            self.0.remove(&name);
-            return;
+            return self.remove(&name);
         }
         let pending = Pending {
+            work: None,
             registrations,
-            last_written: None,
             due: None,
             backoff: RETRIES,
             failure: Some(failure),
@@ -129,13 +139,16 @@ impl Backlog {
         due.take(most).map(|(name, _)| name.clone()).collect()
     }
 
-    pub(super) fn unfinished_registrations(&self) -> BTreeSet<String> {
-        let registrations: BTreeSet<_> = self
-            .0
+    /// Whether some object is to be patched, now or later.
+    pub(super) fn is_busy(&self) -> bool {
+        self.0.values().any(|pending| pending.due.is_some())
+    }
+
+    pub(super) fn unfinished_registrations(&self) -> BTreeSet<&String> {
+        self.0
             .values()
             .flat_map(|pending| &pending.registrations)
-            .collect();
-        registrations.into_iter().cloned().collect()
+            .collect()
     }
 
     pub(super) fn failure(&self) -> Option<&String> {

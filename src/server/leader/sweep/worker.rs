@@ -1,208 +1,159 @@
-//! Watches the metadata of one resource's objects, and patches those that need a takeover.
+//! Watches the metadata of one scope's objects, and works off what they need.
 
-use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, fmt::Display, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt as _, TryStreamExt as _, stream};
-use kube::Client;
-use prometheus_client::metrics::counter::Counter;
-use serde_json::Value;
-use tokio::time::MissedTickBehavior;
+use tokio::{sync::watch, time::MissedTickBehavior};
 
 use super::{
     backlog::{Backlog, Name},
+    orders::{Orders, Post, Standing},
+    parker::Parker,
     relabelled::Relabelled,
+    takeovers::Takeovers,
 };
-use crate::{
-    cluster::{
-        View,
-        limits::{offload::compute, turns::Turns},
-        sweep::carry_out,
-        transport::{
-            api,
-            pages::Collection,
-            raw::RawObject,
-            watch::{Event, Recovery},
-        },
+use crate::cluster::{
+    limits::offload::compute,
+    transport::{
+        pages::Collection,
+        raw::RawObject,
+        watch::{Event, Recovery},
     },
-    engine::{
-        decision::{Environment, covering},
-        object::Object as _,
-        ownership::Entry,
-        policy::Policy,
-        registration::{Mode, RegisteredClient},
-        schema::ResourceType,
-        sweep::Plan,
-    },
-    server::counts::Counts,
 };
 
-const TICK: Duration = Duration::from_millis(200);
+/// Only while there is work, or news, since a server may have thousands of workers.
+const TICK: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const PATCHES_AT_ONCE: usize = 4;
 /// The watch is not read while objects are patched, so a long backlog is worked off in batches.
 const BATCH: usize = 64;
 
-/// Counts the objects that the sweep patched, and its failures.
-#[derive(Clone, Default)]
-pub(crate) struct Meters {
-    pub patched: Counter,
-    pub failed: Counter,
-}
-
-/// What all workers share.
-#[derive(Clone)]
-pub(super) struct Context {
-    pub client: Client,
-    pub view: View,
-    pub own_namespace: String,
-    pub meters: Meters,
-    pub counts: Arc<Counts>,
-    /// For patches, each of which holds an object's metadata several times.
-    pub turns: Turns,
-}
-
-/// The objects of one resource, or those with one name, and who has ownership over them.
-#[derive(Clone)]
-pub(super) struct Assignment {
-    pub resource: Arc<ResourceType>,
-    pub name: Option<String>,
-    pub registrations: Vec<Arc<RegisteredClient>>,
-    /// The names of those whose protected paths may be released.
-    pub protected: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct WorkerStatus {
-    /// Whether every existing object has been looked at.
-    pub listed: bool,
+    /// The orders under which every existing object has been looked at.
+    pub listed: Option<Arc<Orders>>,
     /// The registrations that still have work.
     pub unfinished: BTreeSet<String>,
+    /// Those of them that have something to park.
+    pub parking: BTreeSet<String>,
+    /// Whether some field is yet to be parked or handed back.
+    pub is_parking: bool,
     pub failure: Option<String>,
 }
 
 struct Worker {
-    context: Context,
-    assignment: Assignment,
-    backlog: Backlog,
+    post: Post,
+    takeovers: Takeovers,
+    parker: Parker,
     relabelled: Relabelled,
     listed: bool,
     read_failure: Option<String>,
 }
 
 /// Never ends.
-pub(super) async fn run(context: Context, assignment: Assignment, publish: impl Fn(WorkerStatus)) {
-    let objects = Collection::metadata(&assignment.resource, None, assignment.name.as_deref());
-    let follow = || {
-        objects
-            .clone()
-            .follow(context.client.clone(), LONGEST_PAUSE, Recovery::Resume)
+pub(super) async fn run(
+    post: Post,
+    mut orders: watch::Receiver<Arc<Orders>>,
+    mut standing: watch::Receiver<Arc<Standing>>,
+    publish: impl Fn(WorkerStatus),
+) {
+    let follow = |post: &Post| {
+        let objects =
+            Collection::metadata(&post.orders.resource, None, post.orders.name.as_deref());
+        objects.follow(post.context.client.clone(), LONGEST_PAUSE, Recovery::Resume)
     };
-    let mut events = pin!(follow());
+    let mut events = pin!(follow(&post));
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut namespaces = post.context.view.namespaces.clone();
 
     let mut worker = Worker {
-        relabelled: Relabelled::new(context.view.namespaces.clone()),
-        context: context.clone(),
-        assignment,
-        backlog: Backlog::default(),
+        relabelled: Relabelled::new(namespaces.clone()),
+        post,
+        takeovers: Takeovers::default(),
+        parker: Parker::default(),
         listed: false,
         read_failure: None,
     };
+    let mut is_busy = false;
     loop {
-        tokio::select! {
-            Some(event) = events.next() => worker.observe(event),
-            _ = ticks.tick() => {
+        let mut must_list = false;
+        is_busy = tokio::select! {
+            Some(event) = events.next() => worker.observe(event) || is_busy,
+            Ok(()) = orders.changed() => {
+                worker.post.orders = orders.borrow_and_update().clone();
+                worker.post.standing = standing.borrow().clone();
+                must_list = true;
+                true
+            }
+            Ok(()) = standing.changed() => {
+                worker.post.standing = standing.borrow_and_update().clone();
+                worker.parker.backlog.reconsider();
+                is_busy || worker.parker.backlog.is_busy()
+            }
+            Ok(()) = namespaces.changed() => true,
+            _ = ticks.tick(), if is_busy => {
                 // A list under way holds memory that the other workers wait for, so it comes first.
-                if worker.listed && !worker.relabelled.catch_up() {
-                    events.set(follow());
-                    worker.listed = false;
-                }
+                must_list = worker.listed && !worker.relabelled.catch_up();
+                worker.listed &= !must_list;
                 // Its registration may have been switched off, and nothing gives released fields back.
-                if worker.listed && context.view.is_current() {
+                if worker.listed && worker.post.context.view.is_current() {
                     let has_listed = worker.list_a_namespace().await;
                     if worker.work().await || has_listed {
                         ticks.reset_immediately();
                     }
                 }
                 publish(worker.report());
+                worker.is_busy()
             }
+        };
+        if must_list {
+            events.set(follow(&worker.post));
+            worker.listed = false;
         }
     }
 }
 
 impl Worker {
-    fn observe(&mut self, event: Event) {
+    /// Returns whether that may have brought work, or changed the report.
+    fn observe(&mut self, event: Event) -> bool {
         match event {
-            Event::Ended => {}
+            Event::Ended => return false,
             Event::Failed(error) if error.code() == Some(410) => {}
             Event::Failed(error) => self.read_failure = Some(error.to_string()),
             Event::Listing => {
-                (self.listed, self.backlog) = (false, Backlog::default());
-                self.relabelled = Relabelled::new(self.context.view.namespaces.clone());
+                (self.listed, self.takeovers) = (false, Takeovers::default());
+                self.parker.begin_listing();
+                self.relabelled = Relabelled::new(self.post.context.view.namespaces.clone());
             }
-            Event::Listed => self.listed = true,
-            Event::Watching => self.read_failure = None,
+            Event::Listed => {
+                self.listed = true;
+                self.parker.end_listing(&self.post);
+            }
+            Event::Watching => return self.read_failure.take().is_some(),
             Event::Written(object) => self.consider(&object),
-            Event::Deleted(object) => drop(self.backlog.note(Name::of(&object), None)),
+            Event::Deleted(object) => {
+                self.takeovers.backlog.remove(&Name::of(&object));
+                self.parker.forget(&Name::of(&object), &object.metadata.uid);
+            }
         }
+        true
     }
 
     fn consider(&mut self, raw: &RawObject) {
-        let name = Name::of(raw);
+        let (name, post) = (Name::of(raw), &self.post);
         self.relabelled.saw_object_in(name.namespace.as_deref());
-        let planned = compute(raw.json.len(), || {
-            raw.parse(&self.assignment.resource)
-                .map(|object| self.plan(&object))
-        });
-        match planned {
-            Ok(plan) if self.backlog.note(name.clone(), plan.as_ref()) => {
-                plan.iter()
-                    .for_each(|plan| self.log(&name, plan, Mode::Audit));
+        compute(raw.json.len(), || match raw.parse(&post.orders.resource) {
+            Ok(object) => {
+                self.parker.consider(post, name.clone(), &object);
+                self.takeovers.consider(post, name, &object);
             }
-            Ok(_) => {}
             Err(error) => {
-                let outline = raw.outline();
-                let covering = self.with_setting(&outline, |environment| {
-                    covering(&outline, environment, self.registrations())
-                });
-                let covering = covering.iter().map(|found| found.name().to_owned());
+                let covering = post.with_policy(&raw.outline(), |policy| policy.names());
                 let failure = format!("{name}: {error}");
-                self.backlog.give_up(name, covering.collect(), failure);
+                self.takeovers.backlog.give_up(name, covering, failure);
             }
-        }
-    }
-
-    fn plan(&self, object: &Value) -> Option<Plan> {
-        let (namespace, name) = (object.namespace(), object.name());
-        self.with_setting(object, |environment| {
-            Policy::of(object, environment, self.registrations()).sweep(object, |found| {
-                self.assignment.protected.contains(found.name())
-            })
-        })
-        .inspect_err(|error| tracing::warn!(namespace, name, %error, "cannot sweep"))
-        .ok()?
-    }
-
-    fn registrations(&self) -> impl Iterator<Item = &RegisteredClient> {
-        self.assignment.registrations.iter().map(Arc::as_ref)
-    }
-
-    fn with_setting<T>(&self, object: &Value, decide: impl FnOnce(Environment<'_>) -> T) -> T {
-        let labels_of = |name| {
-            self.context
-                .view
-                .namespaces
-                .borrow()
-                .items
-                .get(name)
-                .cloned()
-        };
-        decide(Environment {
-            resource: &self.assignment.resource,
-            namespace_labels: &object.namespace().and_then(labels_of).unwrap_or_default(),
-            own_namespace: &self.context.own_namespace,
-        })
+        });
     }
 
     /// Looks again at the objects of one relabelled namespace. Returns whether it did.
@@ -210,8 +161,8 @@ impl Worker {
         let Some(namespace) = self.relabelled.due() else {
             return false;
         };
-        let (client, Assignment { resource, name, .. }) =
-            (self.context.client.clone(), &self.assignment);
+        let (client, Orders { resource, name, .. }) =
+            (self.post.context.client.clone(), &*self.post.orders);
         let objects = Collection::metadata(resource, Some(&namespace), name.as_deref());
         let listed = objects.list(&client).try_for_each(|object| {
             self.consider(&object);
@@ -221,92 +172,94 @@ impl Worker {
         self.relabelled.settle(&namespace, listed)
     }
 
-    /// Handles one batch of the objects that are due. Returns whether more work may be waiting.
+    /// Handles one batch of each kind of work that is due. Returns whether more may be waiting.
     async fn work(&mut self) -> bool {
-        let due = self.backlog.due(BATCH);
-        let more = due.len() == BATCH;
-        let worker = &*self;
-        let attempts = stream::iter(due).map(|name| async move {
-            (worker.context.turns.run(worker.attempt(&name)).await, name)
-        });
-        for (outcome, name) in attempts
-            .buffer_unordered(PATCHES_AT_ONCE)
-            .collect::<Vec<_>>()
-            .await
-        {
+        let Self {
+            post,
+            parker,
+            takeovers,
+            ..
+        } = self;
+        let post = &*post;
+        let parked = attempt_due(post, &parker.backlog, |name| parker.attempt(post, name)).await;
+        let mut more = parked.len() == BATCH;
+        for (name, outcome) in parked {
             match outcome {
-                Ok(left) => drop(self.backlog.note(name, left.as_ref())),
-                Err(error) if error.code() == Some(404) => drop(self.backlog.note(name, None)),
-                // The object changed between the read and the patch. It stays due, so the next batch
-                // plans it afresh.
-                Err(error) if error.code() == Some(409) => {}
+                Ok(left) => parker.finish(post, name, left),
+                Err(error) => note_failure(post, &mut parker.backlog, &name, error.code(), error),
+            }
+        }
+        let taken = attempt_due(post, &takeovers.backlog, |name| {
+            takeovers.attempt(post, name)
+        })
+        .await;
+        more |= taken.len() == BATCH;
+        for (name, outcome) in taken {
+            match outcome {
+                Ok(left) => takeovers.note(post, name, left),
                 Err(error) => {
-                    tracing::warn!(namespace = name.namespace, name = name.name, %error, "cannot sweep");
-                    self.context.meters.failed.inc();
-                    self.backlog.postpone(&name, format!("{name}: {error}"));
+                    note_failure(post, &mut takeovers.backlog, &name, error.code(), error)
                 }
             }
         }
         more
     }
 
-    /// Returns the work that is left on the object.
-    async fn attempt(&self, name: &Name) -> Result<Option<Plan>, api::Error> {
-        let (client, resource) = (&self.context.client, &self.assignment.resource);
-        let object =
-            api::read_metadata(client, resource, name.namespace.as_deref(), &name.name).await?;
-        match self.plan(&object) {
-            Some(plan) if plan.entries.is_some() && self.backlog.has_waited_for(name, &plan) => {
-                carry_out(client, resource, &object, &plan).await?;
-                self.context.meters.patched.inc();
-                self.log(name, &plan, Mode::Enforce);
-                self.count(&object, &plan);
-                Ok(None)
-            }
-            left => Ok(left),
-        }
-    }
-
-    fn count(&self, object: &Value, plan: &Plan) {
-        let kept = plan.entries.as_deref().unwrap_or_default();
-        for step in plan.steps.iter().filter(|step| step.mode == Mode::Enforce) {
-            let mut registrations = self.registrations();
-            if let Some(registration) = registrations.find(|it| it.name() == step.registration) {
-                let (counts, losers) = (&self.context.counts, step.entries().map(Entry));
-                counts.take_over(registration, object, losers, kept);
-            }
-        }
-    }
-
-    fn log(&self, name: &Name, plan: &Plan, mode: Mode) {
-        for step in plan.steps.iter().filter(|step| step.mode == mode) {
-            tracing::info!(
-                client = step.registration,
-                ?mode,
-                resource = self.assignment.resource.qualified_name(),
-                namespace = name.namespace,
-                name = name.name,
-                replaced = step.managers().join(", "),
-                "{}",
-                if mode == Mode::Enforce {
-                    "swept"
-                } else {
-                    "would sweep"
-                },
-            );
-        }
+    fn is_busy(&self) -> bool {
+        self.listed
+            && (!self.relabelled.is_settled()
+                || self.parker.backlog.is_busy()
+                || self.takeovers.backlog.is_busy())
     }
 
     fn report(&self) -> WorkerStatus {
+        let (parking, takeovers) = (&self.parker.backlog, &self.takeovers.backlog);
+        let unparked = parking.unfinished_registrations();
+        let failure = self.read_failure.as_ref().or(self.relabelled.failure());
         WorkerStatus {
-            listed: self.listed && self.relabelled.is_settled(),
-            unfinished: self.backlog.unfinished_registrations(),
-            failure: self
-                .read_failure
-                .as_ref()
-                .or(self.relabelled.failure())
-                .or(self.backlog.failure())
+            listed: (self.listed && self.relabelled.is_settled()).then(|| self.post.orders.clone()),
+            unfinished: unparked
+                .union(&takeovers.unfinished_registrations())
+                .copied()
+                .cloned()
+                .collect(),
+            parking: unparked.into_iter().cloned().collect(),
+            is_parking: parking.is_busy(),
+            failure: failure
+                .or(parking.failure())
+                .or(takeovers.failure())
                 .cloned(),
+        }
+    }
+}
+
+async fn attempt_due<T: PartialEq, O, F: Future<Output = O>>(
+    post: &Post,
+    backlog: &Backlog<T>,
+    attempt: impl Fn(Name) -> F,
+) -> Vec<(Name, O)> {
+    let attempts = stream::iter(backlog.due(BATCH)).map(|name| {
+        let attempt = attempt(name.clone());
+        async move { (name, post.context.turns.run(attempt).await) }
+    });
+    attempts.buffer_unordered(PATCHES_AT_ONCE).collect().await
+}
+
+fn note_failure<T: PartialEq>(
+    post: &Post,
+    backlog: &mut Backlog<T>,
+    name: &Name,
+    code: Option<u16>,
+    error: impl Display,
+) {
+    match code {
+        Some(404) => backlog.remove(name),
+        // The object changed between the read and the patch. It stays due, so the next batch plans it afresh.
+        Some(409) => {}
+        _ => {
+            tracing::warn!(namespace = name.namespace, name = name.name, %error, "cannot sweep");
+            post.context.meters.failed.inc();
+            backlog.postpone(name, format!("{name}: {error}"));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the sweep releases, and what it must not.
+//! What the sweep parks, and what it must not.
 
 use super::*;
 
@@ -8,7 +8,7 @@ fn only_the_listed_paths_leave_another_manager_s_entry() {
     let manifest = install(&scene, config_map(json!({"key": "", "else": ""})));
     let written = scene.meanwhile(&manifest, data(json!({"key": "1", "else": "1"})));
 
-    let swept = wait_for_release(&scene, &manifest, &["f:data", "f:key"]);
+    let swept = wait_until_parked(&scene, &manifest, KEY);
 
     assert_eq!(swept["data"], written["data"]);
     assert_eq!(owners_of(&swept, &["f:data", "f:else"]), ["other/Update"]);
@@ -16,32 +16,85 @@ fn only_the_listed_paths_leave_another_manager_s_entry() {
 }
 
 #[test]
-fn each_update_costs_one_write_and_an_apply_none() {
-    // Another test's registration would restart the sweep, perhaps between a patch and its line in the log.
-    let (scene, server) = with_own_server(yielding(&["/data/key"]));
-    let key = |value: u8| data(json!({"key": value.to_string()}));
-    let [updated, applied] =
-        [(); 2].map(|()| install(&scene, edited(&config_map(json!({})), key(0))));
-    let theirs = scene.other.force().apply(&manifest(&applied, key(1))).ok();
+fn only_the_other_writer_s_first_write_is_followed_by_a_patch() {
+    let scene = Scene::registered(yielding(&["/data/*"]));
+    let manifest = install(&scene, config_map(json!({"key": "", "else": ""})));
+    scene.meanwhile(&manifest, data(json!({"key": "0"})));
+    let mut answer = wait_until_parked(&scene, &manifest, KEY);
 
-    for value in 1..=5 {
-        scene.meanwhile(&updated, key(value));
-        wait_for_release(&scene, &updated, &["f:data", "f:key"]);
+    for (key, value) in [("key", "1"), ("else", "2"), ("key", "3")] {
+        answer = scene
+            .other
+            .put(&edited(&answer, data(json!({key: value}))))
+            .ok();
+        assert_eq!(
+            parked_by(&answer, &["f:data", &format!("f:{key}")]),
+            ["other/Update"]
+        );
     }
 
-    let is_sweep = |line: &&str| line.contains(&scene.name) && line.contains("\"swept\"");
-    eventually("each release is logged", || {
-        server.logs().lines().filter(is_sweep).count() >= 5
-    });
-    assert_eq!(server.logs().lines().filter(is_sweep).count(), 5);
-    assert_eq!(scene.live(&applied), theirs);
+    // The sweep has seen all of that by the time that it parks a later object.
+    let later = install(&scene, config_map(json!({"key": ""})));
+    scene.meanwhile(&later, data(json!({"key": "0"})));
+    wait_until_parked(&scene, &later, KEY);
+    assert_eq!(scene.live(&manifest), answer);
+    assert_eq!(scene.other.put(&answer).ok(), answer);
+    assert_eq!(scene.client.apply(&manifest).ok()["data"], answer["data"]);
+}
+
+#[test]
+fn a_registration_that_only_yields_leaves_everything_else_alone() {
+    let scene = Scene::registered(yielding(&["/spec/replicas", "/data/key"]));
+    let untracked = scene.create(config_map(json!({"else": "1"})));
+    let untracked = scene.meanwhile(&untracked, json!({"metadata": {"managedFields": [{}]}}));
+    let updated = scene
+        .client
+        .create(&scene.place(config_map(json!({"key": "1"}))))
+        .ok();
+    let of_another_tool = scene.place(edited(&deployment(), replicas(1)));
+    scene
+        .other
+        .manager("argocd-controller")
+        .apply(&of_another_tool)
+        .ok();
+    scene.other.autoscale(&of_another_tool, 6);
+    let of_another_tool = scene.live(&of_another_tool);
+
+    parked_deployment(&scene);
+    let later = install(&scene, config_map(json!({"key": ""})));
+    scene.meanwhile(&later, data(json!({"key": "0"})));
+    wait_until_parked(&scene, &later, KEY);
+
+    for object in [&untracked, &updated, &of_another_tool] {
+        assert_eq!(&scene.live(object), object);
+    }
+    scene.is_blocked_by(
+        &fresh_apply(&untracked, data(json!({"else": ""}))),
+        "before-first-apply",
+    );
+}
+
+#[test]
+fn two_registrations_yield_on_one_object_and_neither_is_hidden() {
+    let scene = Scene::registered(yielding(&["/data/key"]));
+    let later = json!({"metadata": {"name": format!("{}-later", scene.name)}});
+    let second = edited(&scene.registration(yielding(&["/data/else"])), later);
+    let second = scene.cluster().register(&second);
+    let manifest = install(&scene, secret(data(json!({"key": "", "else": ""}))));
+    let filled = scene.meanwhile(&manifest, data(json!({"key": "MQ==", "else": "Mg=="})));
+    wait_until_parked(&scene, &manifest, KEY);
+    wait_until_parked(&scene, &manifest, &["f:data", "f:else"]);
+
+    assert_eq!(scene.client.apply(&manifest).ok()["data"], filled["data"]);
+    assert_eq!(condition(&second, "Hidden"), &Value::Null);
+    scene.cluster().admin.delete(&second).ok();
 }
 
 /// The API server records no owner for a Scale whose replicas have none.
 #[test]
-fn an_autoscaler_s_later_writes_need_no_release() {
+fn an_autoscaler_s_later_writes_need_no_parking() {
     let scene = Scene::registered(yielding(&["/spec/replicas"]));
-    let manifest = released_deployment(&scene);
+    let manifest = parked_deployment(&scene);
 
     for count in 2..5 {
         assert_eq!(scene.other.autoscale(&manifest, count), 0);
@@ -53,7 +106,7 @@ fn an_autoscaler_s_later_writes_need_no_release() {
 }
 
 #[test]
-fn audit_mode_releases_nothing_and_says_that_enforce_would() {
+fn audit_mode_parks_nothing_and_says_that_enforce_would() {
     let scene = Scene::new();
     let manifest = scaled_deployment(&scene);
     let before = scene.live(&manifest);
@@ -78,7 +131,7 @@ fn audit_mode_releases_nothing_and_says_that_enforce_would() {
 
 #[test]
 #[ignore = "slow: starts a control plane"]
-fn nothing_is_released_while_the_api_server_cannot_reach_the_webhook() {
+fn nothing_is_parked_while_the_api_server_cannot_reach_the_webhook() {
     let unreachable = WebhookOptions {
         url: Some(Port::reserve().url("https")),
         ..Default::default()
@@ -105,7 +158,9 @@ fn nothing_is_released_while_the_api_server_cannot_reach_the_webhook() {
     scene
         .cluster()
         .wait_for_condition(&registration, "Ready", "False");
-    let swept = wait_for_release(&scene, &manifest, &["f:data", "f:old"]);
+    let swept = eventually_some("the other key is taken over", || {
+        Some(scene.live(&manifest)).filter(|live| owners_of(live, &["f:data", "f:old"]).is_empty())
+    });
 
     for key in ["f:yielded", "f:preserved"] {
         assert_eq!(owners_of(&swept, &["f:data", key]), ["other/Update"]);
@@ -177,79 +232,47 @@ fn a_transfer_gives_the_manager_no_protected_path() {
     let scene = Scene::registered(edited(&yielding(&["/data/key"]), choices));
     let object = scene.create(config_map(json!({"key": "1", "own": "1"})));
 
-    let swept = wait_for_release(&scene, &object, &["f:data", "f:key"]);
+    let swept = eventually_some("the other key is transferred", || {
+        Some(scene.live(&object))
+            .filter(|live| owners_of(live, &["f:data", "f:own"]) == ["client/Apply"])
+    });
 
-    assert_eq!(owners_of(&swept, &["f:data", "f:own"]), ["client/Apply"]);
+    assert_eq!(owners_of(&swept, KEY), ["creator/Update"]);
 }
 
 #[test]
-fn a_namespace_selector_that_no_entry_can_hold_releases_nothing_and_harms_nobody() {
+fn the_command_parks_nothing_and_says_so() {
     let scene = Scene::new();
     let manifest = scaled_deployment(&scene);
-    let selector = json!({"namespaceSelector": {"matchExpressions": [{"key": "not a key!", "operator": "DoesNotExist"}]}});
-    let registration = scene
-        .other
-        .create(&scene.registration(edited(&yielding(&["/spec/replicas"]), selector)))
-        .ok();
-
-    let ready = scene
-        .cluster()
-        .wait_for_condition(&registration, "Ready", "False");
-
-    assert_eq!(ready["reason"], "Unprotectable");
-    released_deployment(&Scene::registered(yielding(&["/spec/replicas"])));
-    scene.client.apply(&manifest).conflict();
-}
-
-#[test]
-fn the_command_releases_a_path_only_while_a_server_protects_it() {
-    let (scene, mut server) = with_own_server(yielding(&["/spec/replicas"]));
-    server.stop();
-    let manifest = scaled_deployment(&scene);
-    let sweep = |flags: &[&str]| {
-        let output = scene
-            .cluster()
-            .deconflict()
-            .arg("sweep")
-            .args(flags)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        (
-            String::from_utf8(output.stderr).unwrap(),
-            owners_of(&scene.live(&manifest), &["f:spec", "f:replicas"]),
-        )
-    };
-    let uninstalled = scene.registration(yielding(&["/spec/replicas", "/spec/paused"]));
+    let (before, registration) = (
+        scene.live(&manifest),
+        scene.registration(yielding(&["/spec/replicas"])),
+    );
     let file = scene
         .cluster()
         .sandbox
-        .write("uninstalled.json", uninstalled.to_string());
+        .write(&format!("{}.json", scene.name), registration.to_string());
 
-    let (warning, owners) = sweep(&["-f", file.to_str().unwrap()]);
+    let output = scene
+        .cluster()
+        .deconflict()
+        .args(["sweep", "-n", &scene.name, "-f"])
+        .arg(file)
+        .output()
+        .unwrap();
+
+    let warning = String::from_utf8_lossy(&output.stderr);
     assert!(
-        warning.contains("are not released") && !owners.is_empty(),
-        "{warning}"
+        output.status.success() && warning.contains("only a running server"),
+        "{output:?}"
     );
-
-    // The entry still stands, and fails closed.
-    assert_eq!(sweep(&[]).1, [""; 0]);
-
-    scene
-        .other
-        .delete(&scene.cluster().webhook_configuration())
-        .ok();
-    scene.meanwhile(&manifest, replicas(7));
-    assert!(!sweep(&[]).1.is_empty());
+    assert_eq!(scene.live(&manifest), before);
 }
 
 #[test]
 fn another_registration_s_takeover_leaves_a_yielded_or_preserved_path_alone() {
     let transfer = json!({"ownership": {"manager": "client", "formerManagers": ["creator"], "takeover": "Transfer"}});
-    for (reserving, owners) in [
-        (yielding(&["/data/key"]), vec![]),
-        (json!({"preserve": ["/data/key"]}), vec!["creator/Update"]),
-    ] {
+    for reserving in [yielding(&["/data/key"]), json!({"preserve": ["/data/key"]})] {
         let scene = Scene::new();
         let swept = scene.create(config_map(json!({"key": "filled", "own": "1"})));
         // The later name, so that the takeover comes first and decides the client's writes.
@@ -268,7 +291,7 @@ fn another_registration_s_takeover_leaves_a_yielded_or_preserved_path_alone() {
             eventually("only the other key is transferred", || {
                 let live = scene.live(&object);
                 owners_of(&live, &["f:data", "f:own"]) == ["client/Apply"]
-                    && owners_of(&live, &["f:data", "f:key"]) == owners
+                    && [owners_of(&live, KEY), parked_by(&live, KEY)].concat() == ["creator/Update"]
             });
             scene
                 .client

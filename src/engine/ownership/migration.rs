@@ -1,0 +1,66 @@
+//! The entries that a tool moves into its Apply entry by itself, when it turns to server-side apply.
+//!
+//! That is how it comes to prune what it wrote before. If a takeover released such an entry first, what
+//! the manifest drops would stay for ever.
+
+use serde_json::Value;
+
+use super::{Entry, FieldSet, entries};
+use crate::engine::{
+    object::{LAST_APPLIED, Object as _},
+    path::Element,
+};
+
+const HELM: &str = "helm";
+const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Migration {
+    /// Helm moves its own Update entry, just before it applies.
+    ByHelm,
+    /// kubectl moves the entries that own its last-applied annotation, just after it has applied.
+    ByKubectl,
+    /// So does kubectl under another field manager, but the name may as well be another tool's.
+    Perhaps,
+}
+
+impl Migration {
+    /// What the tool that applies as `manager` does with `entry`.
+    pub(crate) fn of(entry: Entry<'_>, manager: &str, object: &Value) -> Option<Self> {
+        // A program that embeds Helm writes under its own name.
+        let is_helm = || {
+            let mut own = entries(object).filter(|it| it.manager() == manager);
+            manager == HELM || own.any(|it| owns_annotation(it, HELM_RELEASE))
+        };
+        if entry.is_apply() || !entry.subresource().is_empty() {
+            None
+        } else if entry.manager() == manager && is_helm() {
+            Some(Self::ByHelm)
+        } else if !owns_annotation(entry, LAST_APPLIED) || is_helm() {
+            None
+        } else if manager == "kubectl" || entry.manager() == manager {
+            Some(Self::ByKubectl)
+        } else {
+            Some(Self::Perhaps)
+        }
+    }
+
+    /// What has to stay in the entry, so that the tool still finds it.
+    pub(super) fn signpost(self) -> FieldSet {
+        let annotation = ["metadata", "annotations", LAST_APPLIED].map(Element::field);
+        FieldSet::from_iter((self != Self::ByHelm).then_some(annotation))
+    }
+}
+
+/// Argo CD deploys a chart with the label that the chart sets, but only Helm adds its annotation.
+pub(super) fn only_looks_like_helm_s(object: &Value, manager: &str) -> bool {
+    manager == HELM
+        && object.metadata("labels")["app.kubernetes.io/managed-by"] == "Helm"
+        && object.annotation(HELM_RELEASE).is_none()
+        && entries(object).all(|entry| entry.manager() != HELM)
+}
+
+fn owns_annotation(entry: Entry<'_>, key: &str) -> bool {
+    let annotations = &entry.0["fieldsV1"]["f:metadata"]["f:annotations"];
+    annotations.get(format!("f:{key}")).is_some()
+}
