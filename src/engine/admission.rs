@@ -237,11 +237,11 @@ pub(crate) fn allow(uid: &str, warning: Option<&str>) -> Vec<u8> {
     })
 }
 
-/// Only for an apply whose parked fields could not be handed back.
-pub(crate) fn deny(uid: &str, message: &str) -> Vec<u8> {
+/// Only for the entries that fail closed. The client is given `status`.
+pub(crate) fn deny(uid: &str, status: Value) -> Vec<u8> {
     encode(Response {
         uid,
-        status: Some(serde_json::json!({"code": 500, "message": message})),
+        status: Some(status),
         ..Response::default()
     })
 }

@@ -47,7 +47,7 @@ use crate::{
         cache::{bases::Bases, readers::Readers},
         limits::turns::Turns,
     },
-    engine::routing::{GUARD_PATH, REVIEW_PATH},
+    engine::routing::{GUARD_PATH, REVIEW_PATH, UNINSTALL_PATH},
     server::tls::Identity,
 };
 
@@ -79,6 +79,7 @@ fn router(app: Arc<App>) -> Router {
     Router::new()
         .route(&format!("{REVIEW_PATH}/{{token}}"), post(review::handle))
         .route(GUARD_PATH, post(review::guard::handle))
+        .route(UNINSTALL_PATH, post(review::guard::hold_uninstall))
         .route("/inspect", post(inspect::handle))
         .with_state(app)
 }

@@ -30,7 +30,7 @@ use self::batch::{Batch, Bundle};
 pub(crate) use self::{
     parked::{
         GUARD_ENTRY, GUARD_FINALIZER, GUARD_NAME, GUARD_PATH, GUARD_PROBE_ANSWER, RELEASED_PREFIX,
-        guard,
+        UNINSTALL_PATH, guard,
     },
     targets::{Target, targets},
 };

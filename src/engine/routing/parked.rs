@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::admissionregistration::v1::{MatchCondition, MutatingWebhook};
 
 use super::{
-    Destination, Routing, Target, Trust,
+    Destination, NAME_LABEL, Routing, Target, Trust,
     condition::{FIELD_MANAGER, IS_UPDATE, SUBRESOURCE},
-    rule,
+    requirement, rule, selector,
 };
 use crate::engine::{ownership::Mark, registration::OWN_NAME, schema::ResourceType};
 
@@ -24,12 +24,17 @@ pub(crate) const GUARD_PATH: &str = "/parked";
 pub(crate) const GUARD_PROBE_ANSWER: &str = "deconflict: guarded";
 /// Keeps that configuration until everything is handed back.
 pub(crate) const GUARD_FINALIZER: &str = "deconflict.dev/hand-back";
+/// The chart's last hook before an uninstall creates a ConfigMap with this label.
+const UNINSTALL_LABEL: &str = "deconflict.dev/uninstall";
+pub(crate) const UNINSTALL_PATH: &str = "/uninstall";
 /// An earlier release had such entries fail closed for values whose owners it had removed.
 pub(crate) const RELEASED_PREFIX: &str = "protect-";
 
-/// The entry that fails closed for `resources`, and its probe.
+/// The entry that fails closed for `resources`, and its probe. `holds_uninstall` adds the entry that makes
+/// Helm wait.
 pub(crate) fn guard(
     resources: &BTreeSet<Target>,
+    holds_uninstall: bool,
     destination: &Destination,
     trust: &Trust,
 ) -> Routing {
@@ -54,8 +59,30 @@ pub(crate) fn guard(
     routing
         .webhooks
         .extend((!resources.is_empty()).then_some(entry));
+    routing
+        .webhooks
+        .extend(holds_uninstall.then(|| uninstall_gate(destination, trust)));
     routing.add_probe(template, GUARD_PROBE_ANSWER);
     routing
+}
+
+/// Helm 4 does not wait for a deleted object to go, but it does repeat a request that gets 429. The server
+/// answers the hook with that for as long as this entry exists, and so until all is handed back.
+fn uninstall_gate(destination: &Destination, trust: &Trust) -> MutatingWebhook {
+    let only = |key, value| Some(selector(vec![requirement(key, "In", [value])]));
+    MutatingWebhook {
+        name: "uninstall.deconflict.dev".into(),
+        rules: Some(vec![rule(
+            "",
+            vec!["configmaps".into()],
+            &["CREATE"],
+            "Namespaced",
+        )]),
+        namespace_selector: only(NAME_LABEL, destination.namespace.as_str()),
+        object_selector: only(UNINSTALL_LABEL, "true"),
+        failure_policy: Some("Fail".into()),
+        ..destination.template(UNINSTALL_PATH, trust)
+    }
 }
 
 /// The same test as [`is_under_review`](crate::engine::parking::is_under_review).

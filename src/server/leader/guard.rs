@@ -67,9 +67,11 @@ impl Guard {
     }
 
     pub(super) async fn read(&mut self) -> Result<(), Error> {
-        // To wait for the hand-back, `helm uninstall` replaces it with a hook, and deletes that at once.
-        let is_hook =
-            |it: &MutatingWebhookConfiguration| it.annotations().contains_key("helm.sh/hook");
+        // `helm uninstall` deletes it by way of a hook of the same name, which may then exist for a moment.
+        let is_hook = |it: &MutatingWebhookConfiguration| {
+            it.annotations().contains_key("helm.sh/hook")
+                && it.metadata.deletion_timestamp.is_none()
+        };
         self.stored = self.configuration.read().await?.filter(|it| !is_hook(it));
         self.record = self.stored.as_ref().map(Record::of).unwrap_or_default();
         Ok(())
@@ -152,7 +154,7 @@ impl Guard {
             return Ok(());
         }
         let resources = wish.record.held.iter().map(Scope::target).collect();
-        let routing = routing::guard(&resources, wish.destination, wish.trust);
+        let routing = routing::guard(&resources, wish.is_needed, wish.destination, wish.trust);
         let is_deleted = self.phase() == Phase::Uninstalling;
         let amend = |wanted: &mut _| wish.record.write_into(wanted, wish.is_needed);
         let probed = wish.probed.filter(|_| !is_deleted);

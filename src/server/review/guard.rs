@@ -9,6 +9,7 @@ use std::sync::Arc;
 use axum::{Extension, body::Body, extract::State, response::Response};
 use bytes::Bytes;
 use http::StatusCode;
+use serde_json::json;
 
 use crate::{
     cluster::{sweep::hand_back, transport::api::is_path_segment},
@@ -32,6 +33,23 @@ pub(in crate::server) async fn handle(
     body: Body,
 ) -> Response {
     let answer = async { app.answer_guard(app.admit(peer, body)?).await };
+    app.respond(answer.await)
+}
+
+/// The entry that leads here is gone once everything is handed back, so the answer is always "not yet".
+pub(in crate::server) async fn hold_uninstall(
+    State(app): State<Arc<App>>,
+    Extension(peer): Extension<Peer>,
+    body: Body,
+) -> Response {
+    let answer = async {
+        let received = app.guarded_applies.receive(app.admit(peer, body)?).await?;
+        let review = Review::parse(&received.body)
+            .map_err(|error| Rejection::new(StatusCode::BAD_REQUEST, error))?;
+        let message = "deconflict is still handing fields back; run this again";
+        let status = json!({"code": 429, "message": message, "details": {"retryAfterSeconds": 4}});
+        Ok(admission::deny(&review.uid, status).into())
+    };
     app.respond(answer.await)
 }
 
@@ -66,7 +84,7 @@ impl App {
             Err(error) => {
                 let resource = resource.qualified_name();
                 tracing::warn!(resource, namespace = write.namespace, name = write.name, %error, "cannot hand back");
-                admission::deny(&review.uid, DENIAL).into()
+                admission::deny(&review.uid, json!({"code": 500, "message": DENIAL})).into()
             }
         })
     }
