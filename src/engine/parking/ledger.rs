@@ -220,8 +220,12 @@ impl Account {
             && self.claims(&vec![Element::field("stringData"), key.clone()])
     }
 
-    pub(super) fn park(&mut self, place: Place) {
+    pub(super) fn claim(&mut self, place: &Place) {
         self.claims.extend(FieldSet::of_path(place.iter().cloned()));
+    }
+
+    pub(super) fn park(&mut self, place: Place) {
+        self.claim(&place);
         self.parked.insert(place);
     }
 

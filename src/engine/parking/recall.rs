@@ -78,14 +78,14 @@ impl<'a> Version<'a> {
         accounts.any(|account| !account.is_main_of(manager) && account.claims(place))
     }
 
-    fn has_applied_since(&self, earlier: &Self, manager: &str) -> bool {
+    fn has_applied_since(&self, earlier: &Self, manager: &str, place: &Place) -> bool {
         let appliers = earlier
             .ledger
             .applier(manager)
             .zip(self.ledger.applier(manager));
         appliers.is_some_and(|(before, after)| {
             before.entry().time() != after.entry().time()
-                || (after.declared.is_empty() && !before.declared.is_empty())
+                || (before.declared.contains_key(place) && !after.declared.contains_key(place))
         })
     }
 }
@@ -99,7 +99,7 @@ pub(super) fn recall(
 ) -> Recall {
     let manager = yielder.manager();
     for [later, earlier] in versions.array_windows() {
-        if later.has_applied_since(earlier, manager) {
+        if later.has_applied_since(earlier, manager, place) {
             // An apply of `stringData` overwrites a key, and leaves it to its owner.
             let applier = later.ledger.applier(manager);
             return match applier.filter(|it| it.declares_as_text(place, later.object)) {

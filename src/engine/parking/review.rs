@@ -127,7 +127,16 @@ impl<'a> Apply<'a> {
                 && let [live] = self.stored.values.at(place)[..]
                 && let Some(pointer) = result.pointer(place)
             {
-                // A forced apply has taken a claim that was not parked just then.
+                // A forced apply has taken the field from those who own it in the open.
+                for owner in self
+                    .stored
+                    .ledger
+                    .accounts
+                    .iter()
+                    .filter(|it| it.owns(place))
+                {
+                    ledger.account_for(owner.entry()).claim(place);
+                }
                 ledger
                     .account_for(rival.account.entry())
                     .park(place.clone());

@@ -277,3 +277,32 @@ fn a_forced_apply_with_a_version_is_not_made_stale_by_its_own_hand_back() {
         .send_as(&scene.other)
         .conflict();
 }
+
+#[test]
+fn a_field_that_was_dropped_is_a_change_when_it_comes_back() {
+    let scene = Scene::registered(yielding(&["/data/*"]));
+    let manifest = install(&scene, config_map(json!({"key": "", "else": ""})));
+    scene.meanwhile(&manifest, data(json!({"key": "theirs", "else": "theirs"})));
+    wait_until_parked(&scene, &manifest, KEY);
+
+    upgrade(&manifest, data(json!({"key": null})))
+        .send_as(&scene.client)
+        .ok();
+
+    scene.client.apply(&manifest).conflict();
+}
+
+#[test]
+fn a_forced_apply_that_yields_leaves_a_sharing_applier_its_field() {
+    let scene = Scene::registered(yielding(&["/spec/replicas"]));
+    let manifest = parked_deployment(&scene);
+    scene
+        .other
+        .apply(&support::manifest(&manifest, replicas(6)))
+        .ok();
+
+    let stored = scene.client.force().apply(&manifest).ok();
+
+    assert_eq!(stored["spec"]["replicas"], 6);
+    assert_eq!(owners_of(&stored, REPLICAS), ["other/Apply"]);
+}
