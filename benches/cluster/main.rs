@@ -12,13 +12,14 @@ mod controllers;
 mod crowd;
 mod decision;
 mod finalizers;
+mod fleet;
 mod memory;
 mod single;
 mod stand_ins;
 mod writer;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 17] = [
+    let benchmarks: [(&str, fn()); 18] = [
         ("fresh", single::fresh),
         ("bystander", single::bystander),
         ("owners", single::bystander_among_owners),
@@ -36,6 +37,7 @@ fn main() {
         ("extremes", memory::extremes),
         ("lists", memory::long_lists),
         ("crowd", crowd::run),
+        ("fleet", fleet::run),
     ];
     support::speedups::forgo();
     if benchmarks.iter().any(|(name, _)| common::is_selected(name)) {
