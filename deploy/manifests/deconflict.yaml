@@ -223,8 +223,8 @@ spec:
                     type: string
                   yield:
                     description: |-
-                      Paths that another program looks after, such as /spec/replicas. They are released from other
-                      managers' updates, and the manager's applies keep each live value there that it does not own.
+                      Paths that another program looks after, such as /spec/replicas. An apply under the manager
+                      keeps the live value there for as long as it declares what it declared last time.
                     items:
                       maxLength: 1024
                       pattern: ^(/([^/~]|~[01])+)+$

@@ -73,7 +73,7 @@ fn changed_files_are_reloaded_and_broken_ones_ignored() {
             .unwrap()
             .keys()
             .collect::<Vec<_>>(),
-        ["token"]
+        ["digest.key", "token"]
     );
 }
 

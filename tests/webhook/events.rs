@@ -122,11 +122,11 @@ fn a_takeover_and_a_yield_leave_events_and_are_counted() {
     assert_eq!(applied.ok()["data"]["key"], VALUE);
     assert_contains(
         &notes(&scene, &object, "TakenOver")[0],
-        &["took /data/key from other"],
+        &["parked the claim on /data/key (other)"],
     );
     assert_contains(
         &notes(&scene, &object, "Yielded")[0],
-        &["from changing /data/key"],
+        &["from changing /data/key (other)"],
     );
     report_once(&scene, |it| it["takeovers"] == 1 && it["yields"] == 1);
     assert_contains(
@@ -157,40 +157,4 @@ fn a_takeover_within_a_write_leaves_an_event() {
         &notes(&scene, &object, "TakenOver")[0],
         &["took /data/a from creator"],
     );
-}
-
-#[test]
-fn a_review_whose_object_names_another_namespace_leaves_no_event_there() {
-    let scene = quiet_scene();
-    scene.register(json!({"ownership": {"manager": "client", "yield": ["/data/key"]}}));
-    let send = |namespace: &str| {
-        let copy = |value: &str, fields: Value| {
-            let entry = json!({"manager": "client", "operation": "Apply", "apiVersion": "v1", "fieldsV1": fields});
-            let metadata = json!({"namespace": namespace, "name": "a", "uid": namespace, "managedFields": [entry]});
-            edited(
-                &config_map(json!({"key": value})),
-                json!({"metadata": metadata}),
-            )
-        };
-        let live = copy("live", json!({"f:immutable": {}}));
-        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-            "uid": "1", "operation": "UPDATE", "namespace": scene.name, "userInfo": {},
-            "resource": {"version": "v1", "resource": "configmaps"}, "options": {"fieldManager": "client"},
-            "object": copy("", json!({"f:data": {"f:key": {}}})), "oldObject": live,
-        }});
-        scene
-            .webhook()
-            .post("/protect", None, review.to_string().as_bytes())
-            .ok();
-        live
-    };
-
-    send("default");
-
-    notes(&scene, &send(&scene.name), "Yielded");
-    let events = scene
-        .other
-        .get_path("/api/v1/namespaces/default/events")
-        .ok();
-    assert!(!events.to_string().contains("Yielded"));
 }

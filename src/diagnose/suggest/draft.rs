@@ -167,7 +167,7 @@ fn name(client: &Client, part: &Part<'_>, is_pasted: bool) -> String {
     if let Some(namespace) = part.namespaces.first().filter(|_| part.is_bound) {
         name = format!("{name}.{}", naming::label(namespace));
     }
-    // Replacing a yield would leave its released paths unprotected, and an error shows only some of
+    // Replacing a yield would end it for the paths that it had, and an error shows only some of
     // the objects. So these get a name that no registration for anything else has.
     if is_pasted || !part.yields.is_empty() {
         let yields = Vec::from_iter(part.yields.iter().map(ToString::to_string));

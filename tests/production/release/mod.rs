@@ -126,8 +126,8 @@ fn the_manual_leads_from_a_release_to_rescued_writes_and_back() {
     eventually("writes are merged again", || {
         installation.stale_write().is_ok()
     });
-    drop(pod);
     reader.runs("helm uninstall");
+    drop(pod);
     reader.runs("delete crd");
 
     let installation = Installation::empty();
