@@ -7,3 +7,4 @@ mod differential;
 mod operators;
 mod place;
 mod real_controllers;
+mod twin;
