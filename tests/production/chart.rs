@@ -69,7 +69,7 @@ fn the_chart_installs_upgrades_and_uninstalls() {
     stdout_of(
         installation
             .helm()
-            .args(["uninstall", "deconflict", "-n", "deconflict", "--wait"]),
+            .args(["uninstall", "deconflict", "-n", "deconflict"]),
     );
     eventually("nothing is merged", || {
         installation.stale_write().code == 409

@@ -219,24 +219,23 @@ fn every_removal_leaves_nothing_behind() {
         platform.yields();
     };
 
-    for (tool, flags) in [(Tool::Helm3, &[][..]), (Tool::Helm4, &["--wait"])] {
+    for tool in [Tool::Helm3, Tool::Helm4] {
         install(&mut platform, tool);
-        stdout_of(platform.uninstall(tool).args(flags));
+        stdout_of(&mut platform.uninstall(tool));
         platform.installation.kill_replicas();
         platform.is_clean(&anchored);
     }
 
-    // Without that flag Helm 4 does not wait, so it has to stop before it takes the server's rights.
+    // With no server, the uninstall stops before it takes anything away.
     install(&mut platform, Tool::Helm4);
-    platform.installation.replicas[0].freeze();
-    rig::fails_with(&mut platform.uninstall(Tool::Helm4), &["needs-wait"]);
+    platform.installation.kill_replicas();
+    rig::fails_with(&mut platform.uninstall(Tool::Helm4), &[OUTAGE]);
     platform.installation.get("Deployment");
-    platform.installation.replicas[0].thaw();
-    eventually("a later try passes", || {
+    platform.sweep_hand_back();
+    eventually("the API server has dropped the entry", || {
         let output = platform.uninstall(Tool::Helm4).output().unwrap();
         output.status.success()
     });
-    platform.installation.kill_replicas();
     platform.is_clean(&anchored);
 
     // Someone has deleted the namespace's objects, and with them the server.
