@@ -53,7 +53,8 @@ fn the_chart_installs_upgrades_and_uninstalls() {
             before.0["metadata"]["generation"]
         );
         assert_eq!(after.1, before.1);
-        installation.stale_write().ok();
+        // A changed definition ends the watch of the registrations, and nothing is merged until it is back.
+        eventually("writes are merged", || installation.stale_write().is_ok());
     }
 
     // An upgrade is also the way back from the off switch.
