@@ -39,8 +39,6 @@ pub(super) struct Guard {
     pub record: Record,
     /// The held resources that no registration names any more. `None` for one that the cluster has lost.
     pub orphans: BTreeMap<String, Option<Arc<ResourceType>>>,
-    /// What the role was last made to grant.
-    granted: Option<BTreeSet<Scope>>,
 }
 
 /// What one round wants of the guard.
@@ -62,7 +60,6 @@ impl Guard {
             stored: None,
             record: Record::default(),
             orphans: BTreeMap::new(),
-            granted: None,
         }
     }
 
@@ -142,13 +139,9 @@ impl Guard {
     pub(super) async fn establish(&mut self, wish: Wish<'_>) -> Result<(), Error> {
         // The rights for a scope that is given up go in the next round, once that is on record.
         let rights = &wish.record.held | &self.record.held;
-        if self.granted.as_ref() != Some(&rights) {
-            match hold_rights(&self.client, &rights).await {
-                Err(error) if error.code() != Some(403) => {
-                    tracing::warn!(%error, "cannot keep the rights for a hand-back")
-                }
-                _ => self.granted = Some(rights),
-            }
+        let held = hold_rights(&self.client, &rights).await;
+        if let Some(error) = held.err().filter(|_| !rights.is_empty()) {
+            tracing::warn!(%error, "cannot keep the rights for a hand-back");
         }
         if self.stored.is_none() && self.may_create && wish.record.held.is_empty() {
             return Ok(());

@@ -331,7 +331,7 @@ fn uid_of(object: &Value) -> u64 {
 /// An edit that leaves these alone, such as one more subject, begins no new coverage.
 fn coverage_of(registration: &RegisteredClient) -> u64 {
     let spec = &registration.spec;
-    hash(&format!(
+    hash(format!(
         "{:?}",
         (&registration.metadata.uid, &spec.ownership, &spec.preserve)
     ))
