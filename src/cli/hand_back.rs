@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        guard,
+        guard::{self, Presence},
         sweep::hand_back::{self, Address},
     },
     engine::{
@@ -51,15 +51,11 @@ pub(super) async fn run(
     format: Option<Format>,
 ) -> anyhow::Result<ExitCode> {
     require_namespace(client, namespace).await?;
-    // Someone who may only deploy cannot see the installation, and must not take it apart.
-    let is_installed = match guard::is_installed(client).await {
-        Err(error) if error.code() == Some(403) => true,
-        known => known.context("cannot tell whether deconflict is installed")?,
-    };
-    let extent = if is_installed {
-        Extent::EveryClaim
-    } else {
-        Extent::EveryTrace
+    let presence = Presence::read(client).await;
+    let presence = presence.context("cannot tell whether deconflict is installed")?;
+    let extent = match presence {
+        Presence::Installed | Presence::SwitchedOff => Extent::EveryClaim,
+        Presence::Removed => Extent::EveryTrace,
     };
 
     let served = Resources::discover(client).await?;
@@ -82,11 +78,15 @@ pub(super) async fn run(
             Err(error) => unread.add(resource, error.code(), &error),
         }
     }
-    let is_whole = unread.finish(resources.len(), "list")? == resources.len();
+    let mut is_whole = unread.finish(resources.len(), "list")? == resources.len();
     for api in served.unavailable(&[]) {
         output::warning(format_args!(
             "the API {api} is down, so its objects were not looked at"
         ));
+        let group = api.split('/').next().unwrap_or_default();
+        is_whole &= guard::held_groups(client)
+            .await
+            .is_ok_and(|held| !held.contains(group));
     }
     output::progress(format_args!(
         "{} to hand back.",
@@ -111,6 +111,7 @@ pub(super) async fn run(
         has_failed || is_whole,
         "not everything could be read, so objects may have been missed"
     );
+    let is_installed = presence == Presence::Installed;
     if is_installed && !dry_run && !records.is_empty() {
         output::progress(
             "deconflict is still installed, so a server parks these fields again when it runs.",

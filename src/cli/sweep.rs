@@ -36,7 +36,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FILE")]
     filename: Vec<PathBuf>,
 
-    /// Give every parked field back to its owner instead, and remove the anchors if deconflict is switched off or gone
+    /// Give every parked field back to its owner instead, and remove the anchors too if deconflict has been removed
     #[arg(long, conflicts_with = "filename")]
     hand_back: bool,
 

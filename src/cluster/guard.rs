@@ -149,22 +149,65 @@ pub(crate) async fn hold_rights(
     Ok(())
 }
 
-/// Whether deconflict is installed and switched on, so that a server which is away may come back.
-pub(crate) async fn is_installed(client: &Client) -> Result<bool, api::Error> {
-    let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
-    let Some(main) = configurations.get_opt(OWN_NAME).await? else {
-        return Ok(false);
-    };
-    let guard = configurations.get_metadata_opt(GUARD_NAME).await?;
-    if guard.is_some_and(|it| it.metadata.deletion_timestamp.is_some()) {
-        return Ok(false);
+/// How much of deconflict a cluster has, whether or not a server runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Presence {
+    Installed,
+    /// Only the ordinary webhook configuration is gone, so it may be switched on again.
+    SwitchedOff,
+    Removed,
+}
+
+impl Presence {
+    /// Someone who may only deploy cannot see the installation, and must not take it apart.
+    pub(crate) async fn read(client: &Client) -> Result<Self, api::Error> {
+        match Self::find(client).await {
+            Err(error) if error.code() == Some(403) => Ok(Self::Installed),
+            found => found,
+        }
     }
-    let mut entries = main.webhooks.iter().flatten();
-    let Some(service) = entries.find_map(|entry| entry.client_config.service.as_ref()) else {
-        return Ok(true);
-    };
-    let services = Api::<Service>::namespaced(client.clone(), &service.namespace);
-    Ok(services.get_metadata_opt(&service.name).await?.is_some())
+
+    async fn find(client: &Client) -> Result<Self, api::Error> {
+        let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
+        let main = configurations.get_opt(OWN_NAME).await?;
+        let guard = configurations.get_opt(GUARD_NAME).await?;
+        let entries = main
+            .iter()
+            .chain(&guard)
+            .flat_map(|it| it.webhooks.iter().flatten());
+        let mut has_service = true;
+        if let Some(service) = entries
+            .filter_map(|it| it.client_config.service.as_ref())
+            .next()
+        {
+            let services = Api::<Service>::namespaced(client.clone(), &service.namespace);
+            has_service = services.get_metadata_opt(&service.name).await?.is_some();
+        }
+        let is_going = guard
+            .as_ref()
+            .is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+        Ok(match (main, guard) {
+            _ if is_going || !has_service => Self::Removed,
+            (Some(_), _) => Self::Installed,
+            (None, Some(_)) => Self::SwitchedOff,
+            (None, None) => Self::Removed,
+        })
+    }
+}
+
+/// The API groups in which fields may be parked.
+pub(crate) async fn held_groups(client: &Client) -> Result<BTreeSet<String>, api::Error> {
+    let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
+    let record = configurations
+        .get_opt(GUARD_NAME)
+        .await?
+        .as_ref()
+        .map(Record::of);
+    Ok(record
+        .iter()
+        .flat_map(|it| &it.held)
+        .map(|scope| scope.target().0)
+        .collect())
 }
 
 /// Empties the role and the configuration, and lets that be deleted. Nothing may be parked any more.

@@ -117,6 +117,21 @@ fn replicas_that_it_released_stay_at_every_moment() {
     let entries = json!({"metadata": {"managedFields": stored["managedFields"]}});
     admin.merge_patch(&app.object, &entries).ok();
     assert_eq!(app.owners_of_replicas(), [""; 0]);
+    // It also took Helm 3's own entry, and so left nothing but the anchor.
+    let mut anchors = stored["managedFields"].as_array().unwrap().clone();
+    anchors.retain(|entry| entry["manager"] == "deconflict");
+    let of_helm_3 = edited(
+        &named(NAMESPACE, "old", web(1)),
+        json!({"metadata": {
+            "labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": {"meta.helm.sh/release-name": "old"},
+        }}),
+    );
+    admin
+        .create(&edited(&of_helm_3, json!({"spec": {"replicas": 6}})))
+        .ok();
+    admin
+        .merge_patch(&of_helm_3, &json!({"metadata": {"managedFields": anchors}}))
+        .ok();
 
     installation.apply_manifests();
     let (secret, registration) = (secret(), &stored["registration"]);
@@ -125,6 +140,20 @@ fn replicas_that_it_released_stay_at_every_moment() {
     let status = json!({"status": registration["status"]});
     admin.status().merge_patch(registration, &status).ok();
     installation.kubectl("apply", installation.rbac(registration));
+    // Its work is never done, which must not hold up the upgrade.
+    let ownership = json!({"manager": "helm", "yield": ["/data/key"]});
+    let audit = installation.registration(json!({"mode": "Audit", "ownership": ownership}));
+    installation.kubectl("apply", installation.rbac(&audit));
+    admin.create(&audit).ok();
+    let audited = named(
+        NAMESPACE,
+        "audited",
+        config_map(json!({"key": "", "own": ""})),
+    );
+    admin.manager("helm").apply(&audited).ok();
+    admin
+        .merge_patch(&audited, &json!({"data": {"key": "theirs"}}))
+        .ok();
     let authority = BASE64_STANDARD.encode(secret["stringData"]["ca.crt"].as_str().unwrap());
     let trusting = json!({"clientConfig": {"caBundle": authority}});
     let webhooks = stored["webhooks"].as_array().unwrap().iter();
@@ -151,6 +180,9 @@ fn replicas_that_it_released_stay_at_every_moment() {
             upgrades.join().unwrap();
         });
         app.deploys(&mut app.upgrade(&web(1)), 6);
+
+        let upgraded = admin.manager("helm").apply(&of_helm_3).ok();
+        assert_eq!(upgraded["spec"]["replicas"], 6);
 
         // They are now as safe as any other parked value.
         installation.kill_replicas();

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Check, Finding, Shell, Site, Status};
 use crate::{
-    cluster::{discovery::Discovered, guard, sweep::hand_back},
+    cluster::{discovery::Discovered, guard::Presence, sweep::hand_back},
     engine::parking::Extent,
 };
 
@@ -20,7 +20,7 @@ const MOST_NAMED: usize = 5;
 
 /// `None` if nothing is left that the user may see.
 pub(super) async fn check(client: &Client, site: &Site, served: &[Discovered]) -> Option<Finding> {
-    let is_installed = guard::is_installed(client).await.unwrap_or(true);
+    let is_installed = !matches!(Presence::read(client).await, Ok(Presence::Removed));
     let parked = objects(client, served, Extent::EveryClaim).await;
     let mut sentences = Vec::from_iter(sentence(
         "Every apply fails on the parked fields of",

@@ -52,11 +52,16 @@ impl Migration {
     }
 }
 
+/// Whether `manager` is Helm, and has deployed the object.
+pub(crate) fn is_helm_s(object: &Value, manager: &str) -> bool {
+    manager == HELM && object.annotation(HELM_RELEASE).is_some()
+}
+
 /// Argo CD deploys a chart with the label that the chart sets, but only Helm adds its annotation.
 pub(super) fn only_looks_like_helm_s(object: &Value, manager: &str) -> bool {
     manager == HELM
         && object.metadata("labels")["app.kubernetes.io/managed-by"] == "Helm"
-        && object.annotation(HELM_RELEASE).is_none()
+        && !is_helm_s(object, manager)
         && entries(object).all(|entry| entry.manager() != HELM)
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Claim, DigestKey, Place,
-    digest::ANY,
+    digest::{ANY, UNKNOWN},
     hand_back::is_marked_for_yield,
     ledger::{Account, Ledger},
     recall::{Recall, Version, recall},
@@ -26,8 +26,8 @@ pub(crate) struct Knowledge<'a> {
     /// The versions before it, the newest first.
     pub earlier: &'a [Value],
     pub key: &'a DigestKey,
-    /// Whether a registration has just begun to cover the object, so that any conflict is older.
-    pub is_new: &'a dyn Fn(&RegisteredClient) -> bool,
+    /// Whether the conflict at a place was there before any registration covered it.
+    pub is_older: &'a dyn Fn(&Place) -> bool,
     /// Whether the webhook entry that fails closed is known to work for a registration.
     pub is_guarded: &'a dyn Fn(&RegisteredClient) -> bool,
     /// Whether an earlier release, which parked nothing, may have left protected values with no owner.
@@ -54,7 +54,7 @@ impl Knowledge<'_> {
         has_values: false,
         earlier: &[],
         key: &DigestKey::Missing,
-        is_new: &|_| true,
+        is_older: &|_| true,
         is_guarded: &|_| true,
         finds_released: false,
     };
@@ -91,6 +91,27 @@ pub(crate) fn arrange(
     }
     arrangement.entries = ledger.changed_entries(object);
     Ok(arrangement)
+}
+
+/// The places at which an apply under these registrations' managers would conflict. `object` needs only
+/// its metadata.
+pub(crate) fn conflicts(
+    object: &Value,
+    yielders: &[Yielder<'_>],
+) -> Result<BTreeSet<Place>, FieldsError> {
+    let (now, mut places) = (Version::of(object)?, BTreeSet::new());
+    for yielder in yielders {
+        let is_conflict = |dispute: &Dispute| {
+            let owner = dispute
+                .owner
+                .and_then(|index| now.ledger.accounts.get(index));
+            owner.is_some_and(|it| it.owns(&dispute.place))
+                && !now.is_declared_by(yielder.manager(), &dispute.place)
+        };
+        let disputes = yielder.disputes(&now.ledger, object)?.into_iter();
+        places.extend(disputes.filter(is_conflict).map(|dispute| dispute.place));
+    }
+    Ok(places)
 }
 
 /// What a review does. A replica may not yet know every registration, so it hands nothing back.
@@ -150,7 +171,11 @@ impl<'a> Arranger<'a> {
 
     fn park_for(&mut self, yielder: Yielder<'_>) -> Result<(), FieldsError> {
         let (object, registration) = (self.object, yielder.registration);
-        let Some(version) = yielder.api_version(object) else {
+        // An earlier release may have taken the manager's last entry too. Its values then only get an owner.
+        let own_version = object["apiVersion"]
+            .as_str()
+            .filter(|_| self.knowledge.finds_released);
+        let Some(version) = yielder.api_version(object).or(own_version) else {
             return Ok(());
         };
         let name = || registration.name().to_owned();
@@ -176,12 +201,17 @@ impl<'a> Arranger<'a> {
             if has_values && self.versions[0].values.at(&dispute.place).is_empty() {
                 continue;
             }
-            let is_older = released.contains(&dispute.place)
-                || (dispute.owner.is_some() && (self.knowledge.is_new)(registration));
-            let owner = match dispute
+            let account = dispute
                 .owner
-                .and_then(|index| self.ledger.accounts.get(index))
-            {
+                .and_then(|index| self.ledger.accounts.get(index));
+            // During an upgrade, a replica of an earlier release may yield an apply and leave no digest.
+            let is_adopted = |it: &Account| {
+                it.entry().manager() == BEFORE_FIRST_APPLY && it.parked.contains(&dispute.place)
+            };
+            let is_older = released.contains(&dispute.place)
+                || account
+                    .is_some_and(|it| is_adopted(it) || (self.knowledge.is_older)(&dispute.place));
+            let owner = match account {
                 Some(account) => account.entry().with_fields(&FieldSet::default()),
                 None => Account::nobody_s_entry(version),
             };
@@ -216,15 +246,14 @@ impl<'a> Arranger<'a> {
     ) -> Recall {
         let (now, manager, key) = (&self.versions[0], yielder.manager(), self.knowledge.key);
         let recorded = now.recorded(manager, place);
-        let is_known = recorded.is_some() || owner.is_some();
         match recorded {
-            _ if *is_preserved && is_known => Recall::Digest(ANY.to_owned()),
             Some(digest) => Recall::Digest(digest.clone()),
             None if now.is_declared_by(manager, place) && has_values => now.digest(place, key),
             None if is_older => {
                 let outdated = now.ledger.last_declared(manager, place);
                 Recall::Digest(outdated.map_or(ANY, String::as_str).to_owned())
             }
+            None if *is_preserved && owner.is_some() => Recall::Digest(UNKNOWN.to_owned()),
             None if has_values => recall(yielder, place, &self.versions, key),
             None => Recall::Open,
         }

@@ -11,6 +11,8 @@ use crate::engine::{object::Object as _, path::Element};
 
 /// Stands in for a digest where every value counts as the last one.
 pub(super) const ANY: &str = "any";
+/// The same where no value does. A preserved path needs no last value.
+pub(super) const UNKNOWN: &str = "unknown";
 const DIGEST_BYTES: usize = 15;
 
 /// Many tools hide a Secret's values and show its `managedFields`. So its digests are keyed, and cannot

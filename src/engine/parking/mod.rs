@@ -29,7 +29,7 @@ mod values;
 mod yielder;
 
 pub(crate) use self::{
-    arrange::{Arrangement, Knowledge, arrange},
+    arrange::{Arrangement, Knowledge, arrange, conflicts},
     digest::DigestKey,
     hand_back::{
         Claim, Extent, contested, differ_only_in_marks, hand_back, has_leftovers, is_under_review,
@@ -41,4 +41,4 @@ pub(crate) use self::{
 use super::path::Element;
 
 /// The path of one value, as `managedFields` spell it.
-type Place = Vec<Element>;
+pub(crate) type Place = Vec<Element>;

@@ -84,7 +84,10 @@ impl<'a> Version<'a> {
             .applier(manager)
             .zip(self.ledger.applier(manager));
         appliers.is_some_and(|(before, after)| {
+            let [had_text, has_text] =
+                [before, after].map(|it| it.declares_as_text(place, self.object));
             before.entry().time() != after.entry().time()
+                || had_text != has_text
                 || (before.declared.contains_key(place) && !after.declared.contains_key(place))
         })
     }

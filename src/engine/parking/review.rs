@@ -68,11 +68,15 @@ pub(crate) fn review<'a>(
     }
     reviewed.contested = contested(write, &reviewed.result)?;
     if reviewed.contested.is_empty() {
+        // A claim on a field that was removed in an outage must not come back with the field.
+        let mut ledger = Ledger::of(&reviewed.result)?;
+        ledger.lapse(live, true);
+        ledger.store(&mut reviewed.result);
         let knowledge = Knowledge {
             has_values: true,
             earlier: std::slice::from_ref(live),
             key,
-            is_new: &|_| false,
+            is_older: &|_| false,
             // The entry that fails closed stays for as long as the object has any parked field.
             is_guarded: &|_| true,
             finds_released: false,
@@ -107,7 +111,8 @@ impl<'a> Apply<'a> {
         let own = self.stored.ledger.accounts.iter();
         let own = own.filter(|it| it.is_main_of(self.manager) && it.is_spelt_as(self.sent.object));
         let (rivals, mut ledger) = (self.rivals(yielders)?, Ledger::of(&reviewed.result)?);
-        let (mut declared, mut kept) = (BTreeMap::new(), BTreeSet::new());
+        let (mut declared, mut kept, mut dropped) =
+            (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         let (mut restored, result) = (Vec::new(), Values::of(&reviewed.result));
         for (place, last) in own.flat_map(|account| &account.declared) {
             let rival = rivals.get(place);
@@ -118,6 +123,7 @@ impl<'a> Apply<'a> {
             let is_assumed = digest.is_none() && matches!(self.key, DigestKey::Assumed);
             let digest = digest.or_else(|| is_assumed.then(|| last.clone()));
             let Some(digest) = digest.filter(|_| self.declares(place)) else {
+                dropped.insert(place);
                 continue;
             };
             let is_unchanged = is_preserved || last == ANY || *last == digest;
@@ -162,6 +168,9 @@ impl<'a> Apply<'a> {
         let applier = ledger.account_for(self.applier.entry());
         applier.give_up(&kept);
         applier.declared = declared;
+        for account in &mut ledger.accounts {
+            account.parked.retain(|place| !dropped.contains(place));
+        }
         ledger.store(&mut reviewed.result);
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::engine::{
     object::Object as _,
     ownership::{
         BEFORE_FIRST_APPLY, Changes, FieldSet, FieldsError, Migration, ProtectedFields, entries,
-        has_anchor,
+        has_anchor, is_helm_s,
     },
     path::Element,
     registration::{OWN_NAME, Ownership, RegisteredClient, passes_webhooks},
@@ -61,7 +61,7 @@ impl<'a> Yielder<'a> {
         let rule = rule.and_then(|index| spec.resources.get(index));
         match own.max_by_key(|entry| entry.is_apply()) {
             Some(entry) => Some(entry.api_version()),
-            None if rule?.resource_names.is_empty() => None,
+            None if rule?.resource_names.is_empty() && !is_helm_s(object, self.manager()) => None,
             None => object["apiVersion"].as_str(),
         }
     }
@@ -98,6 +98,11 @@ impl<'a> Yielder<'a> {
             ProtectedFields::of(&replicas, &self.ownership.r#yield).inside,
             None,
         )?;
+        // A Scale shows no parked claim, so an applier that shares the replicas there could change them.
+        let applies_to_scale =
+            |it: &&Account| it.entry().is_apply() && it.entry().subresource() == "scale";
+        let scalers = Vec::from_iter(ledger.accounts.iter().filter(applies_to_scale));
+        disputes.retain(|dispute| !scalers.iter().any(|it| it.claims(&dispute.place)));
         Ok(disputes)
     }
 

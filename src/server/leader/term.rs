@@ -206,7 +206,8 @@ impl Term {
         let parking = Vec::from_iter(parking.map(|it| (it.clone(), scopes_of(it, catalog))));
         let record = self.next_record(plan, &parking).await;
         // They go once every value that they protect has been parked.
-        let is_adopted = is_on && self.sweeps.unparked().is_empty();
+        let unparked = self.sweeps.unparked();
+        let is_adopted = is_on && parking.iter().all(|(it, _)| !unparked.contains(it.name()));
         let kept = if is_adopted {
             &[][..]
         } else {
@@ -274,8 +275,11 @@ impl Term {
             let guarded = guarded
                 .map(|(found, _)| (found.name().to_owned(), found))
                 .collect();
-            self.sweeps
-                .change_standing(|standing| standing.guarded = guarded);
+            self.sweeps.change_standing(|standing| {
+                standing.guarded = guarded;
+                standing.guarded_resources =
+                    record.held.iter().map(|it| it.resource.clone()).collect();
+            });
         }
         (routed, guarded)
     }
@@ -317,9 +321,9 @@ impl Term {
         );
         held.extend(draining);
 
-        let unparked = self.sweeps.unparked();
+        let untried = self.sweeps.untried();
         let is_settled = |found: &&Arc<RegisteredClient>| {
-            !unparked.contains(found.name()) || self.guard.record.settled.contains(&stamp(found))
+            !untried.contains(found.name()) || self.guard.record.settled.contains(&stamp(found))
         };
         let settled = parking.iter().map(|(found, _)| found).filter(is_settled);
         Record {

@@ -62,21 +62,6 @@ fn inspection_foresees_the_conflict_and_a_dry_run_hands_nothing_back() {
 }
 
 #[test]
-fn only_a_conflict_that_is_older_than_the_registration_takes_any_first_value() {
-    let scene = Scene::new();
-    let manifest = scaled_deployment(&scene);
-    scene
-        .cluster()
-        .wait_until_swept(&scene.register(yielding(&["/spec/replicas"])));
-
-    assert_eq!(stored_replicas(&scene, &upgrade(&manifest, replicas(4))), 6);
-
-    upgrade(&manifest, replicas(1))
-        .send_as(&scene.client)
-        .conflict();
-}
-
-#[test]
 fn only_the_changed_field_is_handed_back() {
     let scene = Scene::registered(yielding(&["/data/*"]));
     let manifest = install(&scene, config_map(json!({"key": "", "else": ""})));
@@ -305,4 +290,35 @@ fn a_forced_apply_that_yields_leaves_a_sharing_applier_its_field() {
 
     assert_eq!(stored["spec"]["replicas"], 6);
     assert_eq!(owners_of(&stored, REPLICAS), ["other/Apply"]);
+}
+
+#[test]
+fn an_applier_that_shares_the_replicas_through_scale_cannot_change_them() {
+    let scene = Scene::registered(yielding(&["/spec/replicas"]));
+    let manifest = parked_deployment(&scene);
+    let scale = |count| {
+        let scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": manifest["metadata"]["name"]}});
+        Write::new(Verb::Apply, &manifest, edited(&scale, replicas(count)))
+            .to("scale")
+            .by("stranger")
+    };
+
+    scale(6).send_as(&scene.other).ok();
+    parked_deployment(&scene);
+
+    scale(2).send_as(&scene.other).conflict();
+}
+
+#[test]
+fn a_key_that_string_data_has_just_overwritten_is_parked_at_its_next_change() {
+    let scene = Scene::registered(yielding(&["/data/key"]));
+    let manifest = install(&scene, secret(json!({})));
+    scene.meanwhile(&manifest, data(json!({"key": "MQ=="})));
+    let with_key = upgrade(&manifest, json!({"stringData": {"key": "chart"}}));
+    with_key.send_as(&scene.client).ok();
+
+    scene.meanwhile(&manifest, data(json!({"key": "Mg=="})));
+    wait_until_parked(&scene, &manifest, KEY);
+
+    assert_eq!(with_key.send_as(&scene.client).ok()["data"]["key"], "Mg==");
 }

@@ -4,6 +4,7 @@ mod applies;
 mod changes;
 mod endings;
 mod odd_objects;
+mod older;
 mod outages;
 mod parking;
 

@@ -115,3 +115,24 @@ fn a_forged_review_learns_nothing_and_can_only_cause_a_hand_back() {
         (&live["data"], managers(&live))
     );
 }
+
+#[test]
+fn a_claim_on_a_field_that_was_removed_unseen_does_not_come_back() {
+    let scene = Scene::registered(yielding(&["/data/key"]));
+    let manifest = install(&scene, config_map(json!({"key": ""})));
+    scene.meanwhile(&manifest, data(json!({"key": "theirs"})));
+    wait_until_parked(&scene, &manifest, KEY);
+    // No write under this name is reviewed, as in an outage.
+    scene
+        .other
+        .manager("deconflict")
+        .merge_patch(&manifest, &data(json!({"key": null})))
+        .ok();
+
+    let stored = scene.client.apply(&manifest).ok();
+
+    assert_eq!(
+        (&stored["data"]["key"], is_marked(&stored)),
+        (&json!(""), false)
+    );
+}

@@ -151,6 +151,11 @@ impl<T: PartialEq> Backlog<T> {
             .collect()
     }
 
+    pub(super) fn untried_registrations(&self) -> BTreeSet<&String> {
+        let untried = self.0.values().filter(|pending| pending.failure.is_none());
+        untried.flat_map(|pending| &pending.registrations).collect()
+    }
+
     pub(super) fn failure(&self) -> Option<&String> {
         self.0
             .values()

@@ -5,6 +5,7 @@
 //! objects that are older than the registration, and those that another manager writes as another
 //! user. The sweep watches for both, and patches their `managedFields`.
 
+mod acquaintance;
 mod backlog;
 mod hand_backs;
 mod orders;

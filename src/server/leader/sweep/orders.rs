@@ -54,6 +54,8 @@ pub(in crate::server) enum Phase {
 pub(in crate::server) struct Standing {
     /// The entry that fails closed is known to work for them, just as they were then.
     pub guarded: BTreeMap<String, Arc<RegisteredClient>>,
+    /// The resources for which that is known. One may be installed after its registration.
+    pub guarded_resources: BTreeSet<String>,
     /// An earlier sweep has seen every object that they cover.
     pub settled: BTreeSet<String>,
 }
@@ -76,6 +78,12 @@ pub(super) struct Post {
     pub context: Context,
     pub orders: Arc<Orders>,
     pub standing: Arc<Standing>,
+}
+
+impl Orders {
+    pub(super) fn parking(&self) -> impl Iterator<Item = &Arc<RegisteredClient>> {
+        self.registrations.iter().filter(|found| found.spec.parks())
+    }
 }
 
 impl PartialEq for Orders {
@@ -141,8 +149,13 @@ impl Post {
 }
 
 impl Standing {
-    pub(super) fn is_guarded(&self, registration: &RegisteredClient) -> bool {
+    pub(super) fn is_guarded(
+        &self,
+        registration: &RegisteredClient,
+        resource: &ResourceType,
+    ) -> bool {
         let guarded = self.guarded.get(registration.name());
         guarded.is_some_and(|it| it.metadata == registration.metadata)
+            && self.guarded_resources.contains(&resource.qualified_name())
     }
 }

@@ -3,13 +3,13 @@
 //! The watch brings only metadata, which shows whether there may be work. The object is then read whole,
 //! and so are as many earlier versions as it takes to find what the manager last declared.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
 use super::{
+    acquaintance::Acquaintances,
     backlog::{Backlog, Name, Work},
-    hand_backs::HandBacks,
     orders::{Phase, Post},
 };
 use crate::{
@@ -23,7 +23,6 @@ use crate::{
         object::Object as _,
         ownership::{Entry, FieldsError, Mark, entries},
         parking::{self, Arrangement, DigestKey, Extent, Knowledge},
-        registration::RegisteredClient,
         schema::ResourceType,
     },
     server::repeats::fingerprint::hash,
@@ -39,25 +38,7 @@ const MAX_REREADS: usize = 5;
 pub(super) struct Parker {
     /// With whether the object has just had a field handed back.
     pub backlog: Backlog<bool>,
-    /// By a hash of the uid.
-    known: HashMap<u64, Acquaintance>,
-    /// Counts the lists of all objects.
-    listing: u32,
-    /// The registrations under which the last of them was completed.
-    listed_under: Vec<Arc<RegisteredClient>>,
-}
-
-/// What is remembered of one object.
-#[derive(Default)]
-struct Acquaintance {
-    /// Hashes of what each registration that covers it wants parked.
-    coverage: Vec<u64>,
-    /// Those that began while it had a conflict, which is yet to be parked.
-    new: Vec<u64>,
-    /// A hash of the conflicts for which no last declared value was found.
-    fruitless: Option<u64>,
-    hand_backs: HandBacks,
-    listing: u32,
+    pub known: Acquaintances,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -90,64 +71,8 @@ impl From<FieldsError> for Error {
 }
 
 impl Parker {
-    pub(super) fn begin_listing(&mut self) {
-        self.backlog = Backlog::default();
-        self.listing = self.listing.wrapping_add(1);
-    }
-
-    pub(super) fn end_listing(&mut self, post: &Post) {
-        self.listed_under.clone_from(&post.orders.registrations);
-        self.known.retain(|_, known| known.listing == self.listing);
-    }
-
-    pub(super) fn forget(&mut self, name: &Name, uid: &str) {
-        self.backlog.remove(name);
-        self.known.remove(&hash(uid));
-    }
-
     pub(super) fn consider(&mut self, post: &Post, name: Name, object: &Value) {
-        if post
-            .orders
-            .registrations
-            .iter()
-            .any(|found| found.spec.parks())
-        {
-            self.note_coverage(post, object);
-        } else {
-            self.known.clear();
-        }
-        self.note_work(post, name, object);
-    }
-
-    /// A conflict is older than a registration if it is there when that begins to cover the object. An
-    /// object that is met for the first time may instead have been created under it.
-    fn note_coverage(&mut self, post: &Post, object: &Value) {
-        let uid = uid_of(object);
-        let is_known = self.known.contains_key(&uid);
-        let known = self.known.entry(uid).or_default();
-        post.with_policy(object, |policy| {
-            let parking = policy
-                .registrations()
-                .iter()
-                .filter(|found| found.spec.parks());
-            let begins = |found: &&&RegisteredClient| match is_known {
-                true => !known.coverage.contains(&coverage_of(found)),
-                false => {
-                    !post.standing.settled.contains(found.name())
-                        && !self
-                            .listed_under
-                            .iter()
-                            .any(|it| it.metadata == found.metadata)
-                }
-            };
-            let new = Vec::from_iter(parking.clone().filter(begins).map(|it| coverage_of(it)));
-            known.new.extend(new);
-            known.coverage = parking.map(|found| coverage_of(found)).collect();
-        });
-        known.listing = self.listing;
-    }
-
-    fn note_work(&mut self, post: &Post, name: Name, object: &Value) {
+        self.known.meet(post, object);
         let work = match self.survey(post, object) {
             Ok(work) => work,
             Err(error) => {
@@ -157,12 +82,8 @@ impl Parker {
                     .give_up(name.clone(), names, format!("{name}: {error}"));
             }
         };
-        let known = self.known.get_mut(&uid_of(object));
         let is_handed_back = entries(object).any(|entry| entry.has(Mark::HandedBack));
-        let pause = known.map(|known| {
-            known.new.retain(|_| work.is_some());
-            known.hand_backs.pause(is_handed_back)
-        });
+        let pause = (self.known.of_mut(object)).map(|known| known.hand_backs.pause(is_handed_back));
         match work {
             Some(work) => drop(self.backlog.note(name, work, pause.unwrap_or_default())),
             None => self.backlog.remove(&name),
@@ -180,7 +101,7 @@ impl Parker {
             return Ok(parking::has_leftovers(object, Extent::EveryTrace).then_some(work));
         }
         let mut arrangement = self.arrange(post, &post.orders.resource, object, None)?;
-        if let Some(known) = self.known.get_mut(&uid_of(object)) {
+        if let Some(known) = self.known.of_mut(object) {
             known
                 .fruitless
                 .take_if(|it| Some(*it) != question(object, &arrangement));
@@ -209,17 +130,14 @@ impl Parker {
         object: &Value,
         earlier: Option<&[Value]>,
     ) -> Result<Arrangement, FieldsError> {
-        let new = self
-            .known
-            .get(&uid_of(object))
-            .map_or(&[][..], |it| &it.new);
+        let known = self.known.of(object);
         let knowledge = Knowledge {
             has_values: earlier.is_some(),
             earlier: earlier.unwrap_or_default(),
             key: &earlier.map_or(DigestKey::Missing, |_| post.context.identity.digest_key()),
-            is_new: &|found| !new.is_empty() && new.contains(&coverage_of(found)),
-            is_guarded: &|found| post.standing.is_guarded(found),
-            finds_released: post.orders.finds_released,
+            is_older: &|place| known.is_some_and(|it| it.older.contains(place)),
+            is_guarded: &|found| post.standing.is_guarded(found, resource),
+            finds_released: known.is_some_and(|it| it.may_be_released),
         };
         post.with_policy_in(resource, object, |policy| policy.park(object, knowledge))
     }
@@ -230,13 +148,16 @@ impl Parker {
         let Some(object) = left else {
             return;
         };
-        let resource = &post.orders.resource;
+        self.known.meet(post, &object);
+        if let Some(known) = self.known.of_mut(&object) {
+            let is_unguarded = |it: &Arc<_>| !post.standing.is_guarded(it, &post.orders.resource);
+            known.may_be_released &= known.covering.iter().any(is_unguarded);
+        }
         let arrangement = self
-            .arrange(post, resource, &object, None)
+            .arrange(post, &post.orders.resource, &object, None)
             .unwrap_or_default();
-        if let Some(known) = self.known.get_mut(&uid_of(&object)) {
+        if let Some(known) = self.known.of_mut(&object) {
             known.fruitless = question(&object, &arrangement);
-            known.new.retain(|_| !arrangement.waiting.is_empty());
         }
         if !arrangement.waiting.is_empty() {
             let registrations = arrangement.waiting.into_iter().collect();
@@ -322,19 +243,6 @@ impl Parker {
             }
         }
     }
-}
-
-fn uid_of(object: &Value) -> u64 {
-    hash(object.uid().unwrap_or_default())
-}
-
-/// An edit that leaves these alone, such as one more subject, begins no new coverage.
-fn coverage_of(registration: &RegisteredClient) -> u64 {
-    let spec = &registration.spec;
-    hash(format!(
-        "{:?}",
-        (&registration.metadata.uid, &spec.ownership, &spec.preserve)
-    ))
 }
 
 /// A hash of what `arrangement` leaves undecided. The answer can change only once someone has applied.

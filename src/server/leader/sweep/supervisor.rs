@@ -128,7 +128,7 @@ impl Supervisor {
             for registration in &orders.registrations {
                 let awaits_guard = registration.spec.parks()
                     && passes_webhooks(&orders.resource.group)
-                    && !standing.is_guarded(registration);
+                    && !standing.is_guarded(registration, &orders.resource);
                 let own = match &report.failure {
                     None if awaits_guard => Progress::Unguarded,
                     _ if is_listed && !report.unfinished.contains(registration.name()) => {
@@ -152,10 +152,19 @@ impl Supervisor {
 
     /// The registrations that may have a conflict which is yet to be parked.
     pub(in crate::server) fn unparked(&self) -> BTreeSet<String> {
+        self.behind(|report| &report.parking)
+    }
+
+    /// The same, apart from objects that refuse a patch. Those must not hold up all the others for ever.
+    pub(in crate::server) fn untried(&self) -> BTreeSet<String> {
+        self.behind(|report| &report.untried)
+    }
+
+    fn behind(&self, reported: fn(&WorkerStatus) -> &BTreeSet<String>) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for running in self.workers.values() {
             if running.is_listed() {
-                names.extend(running.report.borrow().parking.iter().cloned());
+                names.extend(reported(&running.report.borrow()).iter().cloned());
             } else {
                 let orders = running.orders.borrow();
                 names.extend(orders.registrations.iter().map(|it| it.name().to_owned()));

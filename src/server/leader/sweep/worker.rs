@@ -36,6 +36,8 @@ pub(super) struct WorkerStatus {
     pub unfinished: BTreeSet<String>,
     /// Those of them that have something to park.
     pub parking: BTreeSet<String>,
+    /// The same, apart from the objects on which that has failed.
+    pub untried: BTreeSet<String>,
     /// Whether some field is yet to be parked or handed back.
     pub is_parking: bool,
     pub failure: Option<String>,
@@ -123,18 +125,20 @@ impl Worker {
             Event::Failed(error) => self.read_failure = Some(error.to_string()),
             Event::Listing => {
                 (self.listed, self.takeovers) = (false, Takeovers::default());
-                self.parker.begin_listing();
+                self.parker.backlog = Backlog::default();
+                self.parker.known.begin_listing();
                 self.relabelled = Relabelled::new(self.post.context.view.namespaces.clone());
             }
             Event::Listed => {
                 self.listed = true;
-                self.parker.end_listing(&self.post);
+                self.parker.known.end_listing(&self.post);
             }
             Event::Watching => return self.read_failure.take().is_some(),
             Event::Written(object) => self.consider(&object),
             Event::Deleted(object) => {
                 self.takeovers.backlog.remove(&Name::of(&object));
-                self.parker.forget(&Name::of(&object), &object.metadata.uid);
+                self.parker.backlog.remove(&Name::of(&object));
+                self.parker.known.forget(&object.metadata.uid);
             }
         }
         true
@@ -224,6 +228,11 @@ impl Worker {
                 .cloned()
                 .collect(),
             parking: unparked.into_iter().cloned().collect(),
+            untried: parking
+                .untried_registrations()
+                .into_iter()
+                .cloned()
+                .collect(),
             is_parking: parking.is_busy(),
             failure: failure
                 .or(parking.failure())
