@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::kinds::Field;
+use super::request::MANAGER;
 use support::edited;
 
 /// How the name of each mark starts.
@@ -24,6 +25,10 @@ pub fn identity(entry: &Value) -> [&str; 4] {
 
 pub fn is_apply(entry: &Value) -> bool {
     entry["operation"] == "Apply"
+}
+
+pub fn is_managers_apply(entry: &Value) -> bool {
+    entry["manager"] == MANAGER && is_apply(entry)
 }
 
 /// The owners that the API server sees.

@@ -20,8 +20,8 @@ pub struct Oracle {
     /// The value and the apiVersion in the manager's last successful apply.
     declared: Option<u64>,
     version: &'static str,
-    /// The conflict is older than the coverage, so any value counts as the last one.
-    is_older: bool,
+    /// Any value counts as the last one, as when the conflict is older than the coverage.
+    takes_any: bool,
     /// Since that apply, the field has only passed to claims that deconflict parks.
     is_traceable: bool,
 }
@@ -32,7 +32,7 @@ impl Oracle {
             field,
             declared: None,
             version: "",
-            is_older: false,
+            takes_any: false,
             is_traceable: false,
         }
     }
@@ -42,7 +42,7 @@ impl Oracle {
         else {
             return Yield::Never;
         };
-        let is_unchanged = self.is_older || self.declared == Some(value);
+        let is_unchanged = self.takes_any || self.declared == Some(value);
         // That covers its Update entry, which a tool moves into its Apply entry by itself.
         let is_own = self.owners(twin).any(|entry| entry["manager"] == MANAGER);
         if value == live || !is_unchanged || is_own || apply.version != self.version {
@@ -61,13 +61,13 @@ impl Oracle {
 
     pub fn note_coverage_began(&mut self, twin: &Value) {
         let has_owner = self.owners(twin).next().is_some();
-        self.is_older = if has_owner {
-            !self.owners(twin).any(is_managers_apply)
+        self.takes_any = if has_owner {
+            !self.owners(twin).any(entries::is_managers_apply)
         } else {
             // Replicas after a scale to 0, unless the manager had dropped them.
             self.declared.is_some() && !self.field.is_string_data()
         };
-        self.is_older &= self.field.read(twin).is_some();
+        self.takes_any &= self.field.read(twin).is_some();
         self.is_traceable &= has_owner || self.field.is_string_data();
     }
 
@@ -76,7 +76,7 @@ impl Oracle {
         if let Some(apply) = request.as_deploy() {
             self.declared = apply.values.get(&self.field).copied();
             self.version = apply.version;
-            self.is_older = false;
+            self.takes_any = false;
             self.is_traceable = self.declared.is_some();
         } else if self.field.read(before) != self.field.read(after) {
             // A key of `stringData` shows as the manager's only while no applier has it in `data`.
@@ -87,6 +87,11 @@ impl Oracle {
                 && self.field.read(after).is_some()
                 && self.has_only_claims_to_park(after);
         }
+    }
+
+    /// Until the manager's next apply, any value may count as its last one, and none has to.
+    pub fn lose_track(&mut self) {
+        (self.takes_any, self.is_traceable) = (true, false);
     }
 
     fn has_only_claims_to_park(&self, twin: &Value) -> bool {
@@ -100,8 +105,4 @@ impl Oracle {
     fn owners<'a>(&self, twin: &'a Value) -> impl Iterator<Item = &'a Value> {
         entries::owners(twin, self.field).into_iter()
     }
-}
-
-fn is_managers_apply(entry: &Value) -> bool {
-    entry["manager"] == MANAGER && entries::is_apply(entry)
 }

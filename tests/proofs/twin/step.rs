@@ -41,15 +41,15 @@ impl Pair<'_> {
             count(Event::PassedInOutage);
         }
 
-        if reply.is_ok() {
-            let mut optional = self.fields_that(Yield::May, request);
-            optional.retain(|field| field.read(&after) == field.read(&before));
-            match (kept.is_empty(), optional.is_empty()) {
-                (false, _) => count(Event::Yield),
-                (true, false) => count(Event::OptionalYield),
-                (true, true) => {}
-            }
-            kept.extend(optional);
+        let is_required = !kept.is_empty();
+        if reply.code != 409 {
+            let optional = self.fields_that(Yield::May, request).into_iter();
+            kept.extend(optional.filter(|field| field.read(&after) == field.read(&before)));
+        }
+        match (reply.is_ok() && !kept.is_empty(), is_required) {
+            (true, true) => count(Event::Yield),
+            (true, false) => count(Event::OptionalYield),
+            (false, _) => {}
         }
         for field in &kept {
             self.tell(&format!(", yielding {}", field.name()));
@@ -73,6 +73,9 @@ impl Pair<'_> {
         }
         for oracle in &mut self.oracles {
             oracle.note(request, &twins.before, &self.twin);
+            if request.as_deploy().is_some() && leaves_no_trace(oracle.field, &before, &after) {
+                oracle.lose_track();
+            }
         }
         Ok(())
     }
@@ -170,6 +173,21 @@ fn fails_closed(request: &Request, before: &Value, reply: &Reply) -> Result<bool
         Request::Scale(_) => false,
     };
     Ok(may_fail && reply.code == 500)
+}
+
+/// An apply of `stringData` leaves the key to its owner, and times are in whole seconds. So if both wrote
+/// in this second already, and no review saw it, nothing tells the apply from a write of that owner.
+fn leaves_no_trace(field: Field, before: &Value, after: &Value) -> bool {
+    let time = |object| {
+        let own = entries::all(object).find(|entry| entries::is_managers_apply(entry));
+        own.map(|entry| &entry["time"])
+    };
+    let mut owners = entries::owners(before, field).into_iter();
+    field.is_string_data()
+        && field.read(before) != field.read(after)
+        && !entries::has_parked_field(before)
+        && time(before) == time(after)
+        && owners.any(|entry| Some(&entry["time"]) == time(after))
 }
 
 fn needs_hand_back(request: &Request, before: &Value, kept: &[Field]) -> bool {
