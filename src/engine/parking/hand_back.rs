@@ -158,15 +158,24 @@ pub(crate) fn hand_back(object: &mut Value, extent: Extent<'_>) -> Result<bool, 
         Extent::EveryClaim | Extent::EveryTrace => None,
     };
     for account in &mut ledger.accounts {
-        let parked = account.parked.len();
         let stays = |place: &Place| contested.as_ref().is_some_and(|it| !it.contains(place));
         account.parked.retain(stays);
-        account.is_handed_back =
-            contested.is_some() && (account.is_handed_back || account.parked.len() < parked);
+        account.is_handed_back = false;
         if matches!(extent, Extent::EveryTrace) {
             account.declared.clear();
             account.lent = FieldSet::default();
         }
+    }
+    if contested.is_some() && is_under_review(object) {
+        // Not in the owner's entry: a scale would split that in two, and the API server reads only one.
+        let mut accounts = ledger.accounts.iter();
+        let home = accounts
+            .find(|it| !it.declared.is_empty())
+            .map(|it| it.entry().0.clone());
+        let home = home.unwrap_or_else(|| {
+            Account::nobody_s_entry(object["apiVersion"].as_str().unwrap_or_default())
+        });
+        ledger.account_for(Entry(&home)).is_handed_back = true;
     }
     let is_changed = ledger.store(object);
     let drops_anchor = matches!(extent, Extent::EveryTrace) && has_anchor(object);

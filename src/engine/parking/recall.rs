@@ -83,11 +83,18 @@ impl<'a> Version<'a> {
             .ledger
             .applier(manager)
             .zip(self.ledger.applier(manager));
+        // Whoever else changed the value would have a new time.
+        let is_latest = |applier: &Account| {
+            let mut owners = self.ledger.accounts.iter().filter(|it| it.claims(place));
+            owners.clone().next().is_some()
+                && owners.all(|it| it.entry().time() < applier.entry().time())
+        };
         appliers.is_some_and(|(before, after)| {
             let [had_text, has_text] =
                 [before, after].map(|it| it.declares_as_text(place, self.object));
             before.entry().time() != after.entry().time()
                 || had_text != has_text
+                || (has_text && !self.values.agree_with(&earlier.values, place) && is_latest(after))
                 || (before.declared.contains_key(place) && !after.declared.contains_key(place))
         })
     }

@@ -322,3 +322,20 @@ fn a_key_that_string_data_has_just_overwritten_is_parked_at_its_next_change() {
 
     assert_eq!(with_key.send_as(&scene.client).ok()["data"]["key"], "Mg==");
 }
+
+#[test]
+fn a_scale_just_after_a_hand_back_keeps_its_owner() {
+    let scene = Scene::registered(yielding(&["/spec/replicas"]));
+    let manifest = parked_deployment(&scene);
+    upgrade(&manifest, replicas(4))
+        .send_as(&scene.client)
+        .conflict();
+
+    scene.other.autoscale(&manifest, 7);
+
+    // Of two entries of one name, the API server would keep either.
+    assert_eq!(managers(&scene.live(&manifest)).len(), 2);
+    upgrade(&manifest, replicas(4))
+        .send_as(&scene.client)
+        .conflict();
+}
