@@ -57,10 +57,7 @@ impl<'a> Dice<'a> {
         match self.rng.u32(..20) {
             0..9 => Request::Apply(self.deploy(live)),
             9..11 => Request::Apply(self.rivals_apply(live)),
-            11..16 if self.kind.yielded.contains(&REPLICAS) => match self.one_in(3) {
-                true => Request::Scale(0),
-                false => Request::Scale(self.others_value()),
-            },
+            11..16 if self.kind.yielded.contains(&REPLICAS) => Request::Scale(self.replicas(live)),
             _ => Request::Update(self.update()),
         }
     }
@@ -134,6 +131,16 @@ impl<'a> Dice<'a> {
             },
             value: (!self.one_in(10)).then(|| self.others_value()),
         }
+    }
+
+    /// Never the live number: such a scale splits the owner's entry, and the API server keeps a random half.
+    fn replicas(&mut self, live: &Value) -> u64 {
+        let replicas = if self.one_in(3) {
+            0
+        } else {
+            self.others_value()
+        };
+        replicas + u64::from(REPLICAS.read(live) == Some(replicas))
     }
 
     fn yielded_field(&mut self) -> Field {

@@ -84,5 +84,5 @@ fn a_covered_object_differs_from_its_twin_only_by_yielding() {
 #[test]
 #[ignore = "slow: a long random run"]
 fn more_rounds_find_no_other_difference() {
-    run(1, 2);
+    run(1, 3);
 }

@@ -43,9 +43,7 @@ impl Oracle {
             return Yield::Never;
         };
         let is_unchanged = self.takes_any || self.declared == Some(value);
-        // That covers its Update entry, which a tool moves into its Apply entry by itself.
-        let is_own = self.owners(twin).any(|entry| entry["manager"] == MANAGER);
-        if value == live || !is_unchanged || is_own || apply.version != self.version {
+        if value == live || !is_unchanged || self.is_own(twin) || apply.version != self.version {
             Yield::Never
         } else if self.must_be_parked(twin) {
             Yield::Must
@@ -62,7 +60,7 @@ impl Oracle {
     pub fn note_coverage_began(&mut self, twin: &Value) {
         let has_owner = self.owners(twin).next().is_some();
         self.takes_any = if has_owner {
-            !self.owners(twin).any(entries::is_managers_apply)
+            !self.is_own(twin)
         } else {
             // Replicas after a scale to 0, unless the manager had dropped them.
             self.declared.is_some() && !self.field.is_string_data()
@@ -92,6 +90,11 @@ impl Oracle {
     /// Until the manager's next apply, any value may count as its last one, and none has to.
     pub fn lose_track(&mut self) {
         (self.takes_any, self.is_traceable) = (true, false);
+    }
+
+    /// Its Update entry counts too, since a tool moves that into its Apply entry by itself.
+    fn is_own(&self, twin: &Value) -> bool {
+        self.owners(twin).any(|entry| entry["manager"] == MANAGER)
     }
 
     fn has_only_claims_to_park(&self, twin: &Value) -> bool {

@@ -131,7 +131,7 @@ impl Pair<'_> {
         let heirs = entries::parked_owners(before, REPLICAS);
         let replicas = REPLICAS.read(&self.twin);
         let records_owner = replicas != Some(0) && !entries::owners(before, REPLICAS).is_empty();
-        if heirs.is_empty() || records_owner || replicas == REPLICAS.read(before) {
+        if heirs.is_empty() || records_owner {
             return false;
         }
         let owners = compare::owners(&self.twin);
