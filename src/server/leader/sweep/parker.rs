@@ -21,7 +21,7 @@ use crate::{
     },
     engine::{
         object::Object as _,
-        ownership::{Entry, FieldsError, Mark, entries},
+        ownership::{FieldsError, Mark, entries},
         parking::{self, Arrangement, DigestKey, Extent, Knowledge},
         schema::ResourceType,
     },
@@ -247,7 +247,7 @@ impl Parker {
 
 /// A hash of what `arrangement` leaves undecided. The answer can change only once someone has applied.
 fn question(object: &Value, arrangement: &Arrangement) -> Option<u64> {
-    let applied = Vec::from_iter(entries(object).filter(|it| it.is_apply()).map(Entry::time));
+    let applied = Vec::from_iter(entries(object).filter(|it| it.is_apply()).map(|it| it.0));
     let Arrangement {
         undecided, open, ..
     } = arrangement;
