@@ -1,5 +1,7 @@
 //! Who owns a field, and the marks that deconflict leaves in `managedFields`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::kinds::Field;
@@ -15,6 +17,12 @@ const PLACEHOLDER: &str = "deconflict";
 pub fn all(object: &Value) -> impl Iterator<Item = &Value> {
     let entries = object["metadata"]["managedFields"].as_array();
     entries.into_iter().flatten()
+}
+
+/// A scale can add a second entry of its name. The API server reads only the last.
+fn counted(object: &Value) -> impl Iterator<Item = &Value> {
+    let by_owner = BTreeMap::from_iter(all(object).map(|entry| (identity(entry), entry)));
+    by_owner.into_values()
 }
 
 /// What makes an entry one owner.
@@ -34,7 +42,7 @@ pub fn is_managers_apply(entry: &Value) -> bool {
 /// The owners that the API server sees.
 pub fn owners(object: &Value, field: Field) -> Vec<&Value> {
     let owns = |entry: &&Value| holds(&entry["fieldsV1"], field);
-    all(object).filter(owns).collect()
+    counted(object).filter(owns).collect()
 }
 
 pub fn is_parked(object: &Value, field: Field) -> bool {
@@ -44,7 +52,7 @@ pub fn is_parked(object: &Value, field: Field) -> bool {
 /// The entries that a hand-back would give `field` to.
 pub fn parked_owners(object: &Value, field: Field) -> Vec<&Value> {
     let claims = |entry: &&Value| holds(&entry["fieldsV1"][PARKED], field);
-    let real = all(object).filter(|entry| entry["manager"] != PLACEHOLDER);
+    let real = counted(object).filter(|entry| entry["manager"] != PLACEHOLDER);
     real.filter(claims).collect()
 }
 
