@@ -112,6 +112,10 @@ impl Batch {
     }
 
     fn length_beside(&self, host: &Self) -> usize {
+        // A fleet's registrations often differ only in what the expression does not test.
+        if self.clauses.is_within(&host.clauses) && self.names.is_subset(&host.names) {
+            return 0;
+        }
         self.length - self.clauses.length_shared_with(&host.clauses)
     }
 

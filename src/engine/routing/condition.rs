@@ -120,6 +120,16 @@ impl Clauses {
         format!("!{} || {}", self.everyone().expression(), self.any())
     }
 
+    /// Whether `others` have each of these tests for each of its subjects.
+    pub(super) fn is_within(&self, others: &Self) -> bool {
+        self.0.iter().all(|(test, own)| {
+            let theirs = others.0.get(test);
+            theirs.is_some_and(|it| {
+                own.users.is_subset(&it.users) && own.groups.is_subset(&it.groups)
+            })
+        })
+    }
+
     /// The length of the tests that `others` have too, and that are written only once.
     pub(super) fn length_shared_with(&self, others: &Self) -> usize {
         let shared = self.0.keys().filter(|test| others.0.contains_key(*test));

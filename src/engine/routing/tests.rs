@@ -274,3 +274,17 @@ fn a_wildcard_routes_just_what_it_names() {
         assert_eq!(called, expected, "{number} and {subresource:?}");
     }
 }
+
+#[test]
+fn registrations_that_yield_in_a_namespace_each_add_nothing_to_the_configuration() {
+    let yielding = |number: usize| {
+        registration(json!({
+            "namespaceSelector": {"matchLabels": {"team": number.to_string()}},
+            "ownership": {"manager": "helm", "yield": [format!("/spec/field-{number}")]},
+        }))
+    };
+    let [one, many] = [1, 1000].map(|count| planned((0..count).map(yielding).collect()));
+
+    assert_eq!(many.webhooks, one.webhooks);
+    assert!(many.oversized.is_empty());
+}
