@@ -133,6 +133,17 @@ fn replicas_that_it_released_stay_at_every_moment() {
         .merge_patch(&of_helm_3, &json!({"metadata": {"managedFields": anchors}}))
         .ok();
 
+    // These replicas have no owner either, but that release never touched them.
+    let of_another_tool = edited(
+        &named(NAMESPACE, "other", web(1)),
+        json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}}}),
+    );
+    admin
+        .manager("argocd-controller")
+        .apply(&of_another_tool)
+        .ok();
+    admin.autoscale(&of_another_tool, 0);
+
     installation.apply_manifests();
     let (secret, registration) = (secret(), &stored["registration"]);
     admin.create(&secret).ok();
@@ -183,6 +194,10 @@ fn replicas_that_it_released_stay_at_every_moment() {
 
         let upgraded = admin.manager("helm").apply(&of_helm_3).ok();
         assert_eq!(upgraded["spec"]["replicas"], 6);
+        assert_eq!(
+            managers(&admin.get(&of_another_tool).ok()),
+            ["argocd-controller/Apply"]
+        );
 
         // They are now as safe as any other parked value.
         installation.kill_replicas();

@@ -1,7 +1,5 @@
 //! The `deconflict` entry over time: API versions come and go, and so does the installation.
 
-use std::{env, fs};
-
 use crate::webhook::ownership::taking_over;
 use crate::webhook::prelude::*;
 use crate::webhook::schemas::{in_version, own_crd};
@@ -82,38 +80,20 @@ fn the_sweep_repairs_an_anchor_whose_version_is_gone() {
     assert_eq!(scene.applies(&resize(&object, 2))["spec"]["size"], 2);
 }
 
-/// Runs the script in the manual, as it is printed there.
-fn remove_anchors(scene: &Scene, resource: &str) {
-    let manual = fs::read_to_string(repository_file("docs/ownership.md")).unwrap();
-    let (_, section) = manual.split_once("### Removing the anchors").unwrap();
-    let script = section
-        .split("```")
-        .nth(1)
-        .unwrap()
-        .strip_prefix("sh")
-        .unwrap();
-    let kubectl = binaries::get().path("kubectl");
-    let path = format!(
-        "{}:{}",
-        kubectl.parent().unwrap().display(),
-        env::var("PATH").unwrap()
-    );
-    stdout_of(
-        scene
-            .cluster()
-            .command_as(&scene.other, "sh")
-            .args(["-euc", script])
-            .envs([
-                ("PATH", &*path),
-                ("resource", resource),
-                ("namespace", &scene.name),
-            ]),
-    );
-}
-
 #[test]
-fn the_manual_s_recipe_removes_the_anchors_and_nothing_else() {
-    let scene = Scene::new();
+#[ignore = "slow: starts a control plane"]
+fn a_hand_back_after_a_removal_removes_the_anchors_and_nothing_else() {
+    let mut stack = Stack::start();
+    eventually("it is installed", || {
+        stack
+            .webhook
+            .logs()
+            .contains("wrote the webhook configuration")
+    });
+    let configuration = stack.cluster.webhook_configuration();
+    stack.webhook.stop();
+    stack.cluster.admin.delete(&configuration).ok();
+    let scene = Scene::on(stack);
     let group = install_two_versions(&scene);
     let [before, broken] = [(); 2].map(|()| with_old_anchor(&scene, &group));
     let keep = |object: &Value, entries: Value| {
@@ -132,7 +112,7 @@ fn the_manual_s_recipe_removes_the_anchors_and_nothing_else() {
     // It has to work even after the harm is done.
     drop_the_old_version(&scene);
 
-    remove_anchors(&scene, &format!("widgets.{group}"));
+    stdout_of(scene.cluster().deconflict().args(["sweep", "--hand-back"]));
 
     let repaired = scene.live(&broken);
     assert_eq!(managers(&repaired), ["client/Apply"]);

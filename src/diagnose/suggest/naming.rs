@@ -2,7 +2,7 @@
 //!
 //! A name is made of the client, the need, the field manager and the first namespace that it is bound to,
 //! as in `ml.operator.ownership.helm.shop`. One with `yield` also ends with a checksum, since replacing it
-//! would leave released paths unprotected.
+//! would hand back the fields that it has parked.
 
 use crate::engine::registration::{Subject, SubjectKind};
 

@@ -119,7 +119,7 @@ pub(super) fn explain(place: &str, rival: &Rival, standing: Standing, cure: Cure
         Cure::Preserve | Cure::Yield => {
             lines.push(format!("  The simplest cure is to {omit}."));
             lines.push(
-                "  If you cannot, a registration can let the apply pass and keep the live value, even if the manifest has just changed it."
+                "  If you cannot, a registration can let the apply pass and keep the live value. The first apply does so even if the manifest has just changed that value; a later change gets its 409."
                     .into(),
             );
         }

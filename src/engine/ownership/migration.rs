@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::{Entry, FieldSet, entries};
+use super::{Entry, FieldSet, entries, has_anchor};
 use crate::engine::{
     object::{LAST_APPLIED, Object as _},
     path::Element,
@@ -52,16 +52,20 @@ impl Migration {
     }
 }
 
-/// Whether `manager` is Helm, and has deployed the object.
-pub(crate) fn is_helm_s(object: &Value, manager: &str) -> bool {
-    manager == HELM && object.annotation(HELM_RELEASE).is_some()
+/// Whether `manager` is Helm, and had an entry that a takeover released whole. A program that embeds Helm
+/// sets the same annotation, but would still own it.
+pub(crate) fn was_released_from_helm(object: &Value, manager: &str) -> bool {
+    manager == HELM
+        && object.annotation(HELM_RELEASE).is_some()
+        && has_anchor(object)
+        && !entries(object).any(|entry| owns_annotation(entry, HELM_RELEASE))
 }
 
 /// Argo CD deploys a chart with the label that the chart sets, but only Helm adds its annotation.
 pub(super) fn only_looks_like_helm_s(object: &Value, manager: &str) -> bool {
     manager == HELM
         && object.metadata("labels")["app.kubernetes.io/managed-by"] == "Helm"
-        && !is_helm_s(object, manager)
+        && object.annotation(HELM_RELEASE).is_none()
         && entries(object).all(|entry| entry.manager() != HELM)
 }
 

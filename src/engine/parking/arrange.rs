@@ -14,7 +14,7 @@ use super::{
     yielder::{Dispute, Yielder},
 };
 use crate::engine::{
-    ownership::{BEFORE_FIRST_APPLY, Entry, FieldSet, FieldsError, empty_entry},
+    ownership::{BEFORE_FIRST_APPLY, Entry, FieldSet, FieldsError, empty_entry, has_anchor},
     registration::{Mode, RegisteredClient},
 };
 
@@ -174,7 +174,7 @@ impl<'a> Arranger<'a> {
         // An earlier release may have taken the manager's last entry too. Its values then only get an owner.
         let own_version = object["apiVersion"]
             .as_str()
-            .filter(|_| self.knowledge.finds_released);
+            .filter(|_| self.knowledge.finds_released && has_anchor(object));
         let Some(version) = yielder.api_version(object).or(own_version) else {
             return Ok(());
         };
@@ -204,7 +204,8 @@ impl<'a> Arranger<'a> {
             let account = dispute
                 .owner
                 .and_then(|index| self.ledger.accounts.get(index));
-            // During an upgrade, a replica of an earlier release may yield an apply and leave no digest.
+            // A replica of an earlier release may yield an apply, and leave what was adopted from it no digest.
+            // Any other apply that drops the field also ends its parking.
             let is_adopted = |it: &Account| {
                 it.entry().manager() == BEFORE_FIRST_APPLY && it.parked.contains(&dispute.place)
             };

@@ -10,7 +10,7 @@ use crate::engine::{
     object::Object as _,
     ownership::{
         BEFORE_FIRST_APPLY, Changes, FieldSet, FieldsError, Migration, ProtectedFields, entries,
-        has_anchor, is_helm_s,
+        has_anchor, was_released_from_helm,
     },
     path::Element,
     registration::{OWN_NAME, Ownership, RegisteredClient, passes_webhooks},
@@ -61,7 +61,11 @@ impl<'a> Yielder<'a> {
         let rule = rule.and_then(|index| spec.resources.get(index));
         match own.max_by_key(|entry| entry.is_apply()) {
             Some(entry) => Some(entry.api_version()),
-            None if rule?.resource_names.is_empty() && !is_helm_s(object, self.manager()) => None,
+            None if rule?.resource_names.is_empty()
+                && !was_released_from_helm(object, self.manager()) =>
+            {
+                None
+            }
             None => object["apiVersion"].as_str(),
         }
     }

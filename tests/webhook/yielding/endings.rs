@@ -173,3 +173,20 @@ fn the_command_ends_an_outage_and_a_removal() {
         .ok();
     assert_eq!(stored["metadata"]["labels"], json!({"released": "1"}));
 }
+
+/// A managed cluster adds such terms to every webhook, and would add them again if they were removed.
+#[test]
+#[ignore = "slow: starts a control plane"]
+fn a_namespace_that_the_entry_no_longer_reaches_is_handed_back() {
+    let (scene, _server) = with_own_server(yielding(&["/spec/replicas"]));
+    let manifest = parked_deployment(&scene);
+    let term =
+        json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [scene.name]});
+    let selector = json!({"matchExpressions": [term]});
+    let exclusion =
+        json!([{"op": "add", "path": "/webhooks/0/namespaceSelector", "value": selector}]);
+
+    scene.other.json_patch(&guard(), &exclusion).ok();
+
+    is_handed_back(&scene, &manifest);
+}

@@ -301,3 +301,47 @@ fn another_registration_s_takeover_leaves_a_yielded_or_preserved_path_alone() {
         scene.cluster().admin.delete(&second).ok();
     }
 }
+
+#[test]
+fn doctor_awaits_no_takeover_of_a_field_that_the_sweep_spares() {
+    let scene = Scene::new();
+    let later = json!({"metadata": {"name": format!("{}-later", scene.name)}});
+    let preserving = edited(
+        &scene.registration(json!({"preserve": ["/data/key"]})),
+        later,
+    );
+    scene.cluster().register(&preserving);
+    let object = scene.create(config_map(json!({"key": "1", "else": "1"})));
+    let takeover = json!({"ownership": {"manager": "client", "formerManagers": ["creator"]}});
+    scene.cluster().wait_until_swept(&scene.register(takeover));
+    let name = format!("configmap/{}", object["metadata"]["name"].as_str().unwrap());
+
+    let mut doctor = scene.cluster().deconflict();
+    let output = doctor
+        .args(["doctor", &name, "-n", &scene.name, "--as", &scene.name])
+        .output()
+        .unwrap();
+
+    let findings = String::from_utf8_lossy(&output.stdout);
+    assert_eq!(owners_of(&scene.live(&object), KEY), ["creator/Update"]);
+    assert!(
+        findings.contains("owners") && !findings.contains("has not happened yet"),
+        "{findings}"
+    );
+    scene.cluster().admin.delete(&preserving).ok();
+}
+
+#[test]
+fn a_release_of_a_program_that_embeds_helm_is_not_helm_s() {
+    let scene = Scene::new();
+    let released = annotations(json!({"meta.helm.sh/release-name": "web"}));
+    let manifest = scene.place(edited(&edited(&deployment(), replicas(1)), released));
+    scene.other.manager("helm-controller").apply(&manifest).ok();
+    scene.other.autoscale(&manifest, 6);
+    let before = scene.live(&manifest);
+
+    let ownership = json!({"ownership": {"manager": "helm", "yield": ["/spec/replicas"]}});
+    scene.cluster().wait_until_swept(&scene.register(ownership));
+
+    assert_eq!(scene.live(&manifest), before);
+}

@@ -108,3 +108,20 @@ fn transfer_only_releases_what_an_apply_must_not_delete() {
         assert_eq!(after("Transfer", vec![released]), [anchor()]);
     }
 }
+
+#[test]
+fn helm_s_label_alone_does_not_make_an_object_helm_s() {
+    let ownership = json!({"manager": "helm", "formerManagers": ["kubectl-*"]});
+    let spec = registration(json!({"ownership": ownership})).spec;
+    for (annotations, is_taken) in [
+        (json!({}), false),
+        (json!({"meta.helm.sh/release-name": "web"}), true),
+    ] {
+        let mut object = json!({"apiVersion": "v1", "metadata": {
+            "labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations,
+            "managedFields": [entry("kubectl-edit", "Update", data("a"))],
+        }});
+        let replaced = take_over(&mut object, &spec, Spared::default()).unwrap();
+        assert_eq!(replaced.is_some(), is_taken);
+    }
+}
