@@ -202,7 +202,10 @@ fn registrations_share_an_entry_unless_a_user_would_be_in_two_expressions() {
         [("huge".to_owned(), Excess::Expression)].into()
     );
 
-    let overlapping = planned(vec![a, b, with_users("c", "a", 20)]);
+    let repeated = planned(vec![a.clone(), b.clone(), with_users("c", "a", 20)]);
+    assert_eq!(conditions_by_entry(&repeated), [1, 1]);
+
+    let overlapping = planned(vec![a, b, with_users("c", "a", 21)]);
     assert_eq!(conditions_by_entry(&overlapping), [1, 1, 1]);
 }
 
