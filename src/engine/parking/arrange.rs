@@ -216,8 +216,7 @@ impl<'a> Arranger<'a> {
                 Some(account) => account.entry().with_fields(&FieldSet::default()),
                 None => Account::nobody_s_entry(version),
             };
-            let mut accounts = self.ledger.accounts.iter();
-            let is_parked = accounts.any(|it| it.parked.contains(&dispute.place));
+            let is_parked = self.ledger.is_parked(&dispute.place);
             match self.last_declared(yielder, &dispute, is_older, has_values) {
                 Recall::Nothing => {}
                 _ if !is_guarded && !is_parked => self.arrangement.waiting.extend([name()]),
@@ -265,26 +264,12 @@ impl<'a> Arranger<'a> {
         let disputed = BTreeSet::from_iter(disputes.iter().map(|dispute| &dispute.place));
         let (now, manager) = (&self.versions[0], yielder.manager());
         let is_settled = |place: &Place| {
-            let mut own = now
-                .ledger
-                .accounts
-                .iter()
-                .filter(|it| it.is_main_of(manager));
-            let is_parked = now
-                .ledger
-                .accounts
-                .iter()
-                .any(|it| it.parked.contains(place));
+            let mut own = now.ledger.accounts_of(manager);
             (now.is_declared_by(manager, place) || own.any(|account| account.claims(place)))
                 && !disputed.contains(place)
-                && !is_parked
+                && !now.ledger.is_parked(place)
         };
-        for account in self
-            .ledger
-            .accounts
-            .iter_mut()
-            .filter(|it| it.is_main_of(manager))
-        {
+        for account in self.ledger.accounts_of_mut(manager) {
             account.declared.retain(|place, _| !is_settled(place));
         }
     }

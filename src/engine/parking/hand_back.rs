@@ -3,7 +3,7 @@
 //! That is always safe, since it leaves the object as it would be without deconflict. So nothing here
 //! needs a registration, a schema or a key, and a replica that knows none of them still does it right.
 
-use std::collections::BTreeSet;
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -134,7 +134,8 @@ pub(crate) fn contested(write: &Write, result: &Value) -> Result<Vec<Claim>, Fie
         return Ok(Vec::new());
     };
     let (before, after) = (Values::of(live), Values::of(result));
-    let changes_any = !only_bookkeeping_differs(live, result, &["managedFields"]);
+    // This compares the whole objects, and only a claim in another apiVersion needs it.
+    let changes_any = LazyCell::new(|| !only_bookkeeping_differs(live, result, &["managedFields"]));
     let manager = write.field_manager.as_deref().unwrap_or_default();
     let sent = Ledger::of(result)?;
     claims_that(live, |account, place| {
@@ -144,7 +145,7 @@ pub(crate) fn contested(write: &Write, result: &Value) -> Result<Vec<Claim>, Fie
         is_dropped
             || match account.is_spelt_as(live) {
                 true => !before.agree_with(&after, place),
-                false => changes_any,
+                false => *changes_any,
             }
     })
 }

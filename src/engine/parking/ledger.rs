@@ -72,8 +72,21 @@ impl Ledger {
             .map(|(index, _)| index)
     }
 
+    /// Those of `manager`, apart from its subresources'.
+    pub(super) fn accounts_of(&self, manager: &str) -> impl Iterator<Item = &Account> {
+        self.accounts.iter().filter(|it| it.is_main_of(manager))
+    }
+
+    pub(super) fn accounts_of_mut(&mut self, manager: &str) -> impl Iterator<Item = &mut Account> {
+        self.accounts.iter_mut().filter(|it| it.is_main_of(manager))
+    }
+
+    pub(super) fn is_parked(&self, place: &Place) -> bool {
+        self.accounts.iter().any(|it| it.parked.contains(place))
+    }
+
     pub(super) fn last_declared(&self, manager: &str, place: &Place) -> Option<&String> {
-        let mut own = self.accounts.iter().filter(|it| it.is_main_of(manager));
+        let mut own = self.accounts_of(manager);
         own.find_map(|account| account.declared.get(place))
     }
 

@@ -40,11 +40,7 @@ impl<'a> Version<'a> {
 
     /// Whether the value is the one that `manager` declared.
     pub(super) fn is_declared_by(&self, manager: &str, place: &Place) -> bool {
-        let mut own = self
-            .ledger
-            .accounts
-            .iter()
-            .filter(|it| it.is_main_of(manager));
+        let mut own = self.ledger.accounts_of(manager);
         match self
             .ledger
             .applier(manager)
@@ -62,9 +58,8 @@ impl<'a> Version<'a> {
     /// The stored digest, unless it may be outdated. An update erases none, so if the manager sends
     /// updates too, it may have set the field and lost it again since the field was last parked.
     pub(super) fn recorded(&self, manager: &str, place: &Place) -> Option<&String> {
-        let mut accounts = self.ledger.accounts.iter();
-        let updates = |it: &Account| it.is_main_of(manager) && !it.entry().is_apply();
-        let holds = accounts.clone().any(|it| it.parked.contains(place)) || !accounts.any(updates);
+        let mut own = self.ledger.accounts_of(manager);
+        let holds = self.ledger.is_parked(place) || own.all(|it| it.entry().is_apply());
         self.ledger.last_declared(manager, place).filter(|_| holds)
     }
 

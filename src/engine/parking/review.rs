@@ -108,8 +108,8 @@ impl<'a> Apply<'a> {
         yielders: &[Yielder<'r>],
         reviewed: &mut Reviewed<'r>,
     ) -> Result<(), FieldsError> {
-        let own = self.stored.ledger.accounts.iter();
-        let own = own.filter(|it| it.is_main_of(self.manager) && it.is_spelt_as(self.sent.object));
+        let own = self.stored.ledger.accounts_of(self.manager);
+        let own = own.filter(|it| it.is_spelt_as(self.sent.object));
         let (rivals, mut ledger) = (self.rivals(yielders)?, Ledger::of(&reviewed.result)?);
         let (mut declared, mut kept, mut dropped) =
             (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
@@ -158,11 +158,7 @@ impl<'a> Apply<'a> {
         for (pointer, live) in restored {
             values::set(&mut reviewed.result, &pointer, live);
         }
-        for account in ledger
-            .accounts
-            .iter_mut()
-            .filter(|it| it.is_main_of(self.manager))
-        {
+        for account in ledger.accounts_of_mut(self.manager) {
             account.declared.clear();
         }
         let applier = ledger.account_for(self.applier.entry());

@@ -57,9 +57,10 @@ pub(crate) fn heed_parked_fields(
         let yielder = reviewed.registration.map(|it| it.name().to_owned());
         let is_decider_s = decision.patches() && reason == decision.reason;
         Ok(Decision {
-            registration: match yielder.clone().filter(|_| !is_decider_s) {
-                None => decision.registration.filter(|_| is_decider_s),
-                yielder => yielder,
+            registration: if is_decider_s {
+                decision.registration
+            } else {
+                yielder.clone()
             },
             recomputed: decision.recomputed,
             yielded: reviewed.yielded,

@@ -82,8 +82,8 @@ impl Parker {
                     .give_up(name.clone(), names, format!("{name}: {error}"));
             }
         };
-        let is_handed_back = entries(object).any(|entry| entry.has(Mark::HandedBack));
-        let pause = (self.known.of_mut(object)).map(|known| known.hand_backs.pause(is_handed_back));
+        let known = self.known.of_mut(object);
+        let pause = known.map(|known| known.hand_backs.pause(is_handed_back(object)));
         match work {
             Some(work) => drop(self.backlog.note(name, work, pause.unwrap_or_default())),
             None => self.backlog.remove(&name),
@@ -118,7 +118,7 @@ impl Parker {
         Ok((is_possible || !registrations.is_empty()).then(|| Work {
             registrations,
             is_possible,
-            detail: entries(object).any(|entry| entry.has(Mark::HandedBack)),
+            detail: is_handed_back(object),
         }))
     }
 
@@ -245,6 +245,10 @@ impl Parker {
     }
 }
 
+fn is_handed_back(object: &Value) -> bool {
+    entries(object).any(|entry| entry.has(Mark::HandedBack))
+}
+
 /// A hash of what `arrangement` leaves undecided. The answer can change only once someone has applied.
 fn question(object: &Value, arrangement: &Arrangement) -> Option<u64> {
     let applied = Vec::from_iter(entries(object).filter(|it| it.is_apply()).map(|it| it.0));
@@ -265,7 +269,7 @@ fn report(post: &Post, object: &Value, arrangement: &Arrangement) {
         tracing::info!(resource, namespace, name, "handed back");
     }
     // A field that is parked again after a hand-back is no news.
-    let is_news = !entries(object).any(|entry| entry.has(Mark::HandedBack));
+    let is_news = !is_handed_back(object);
     for (client, claims) in &arrangement.parked {
         tracing::info!(
             client,

@@ -200,16 +200,17 @@ impl Supervisor {
 
 impl Running {
     fn is_listed(&self) -> bool {
-        let listed = self.report.borrow().listed.clone();
-        listed.is_some_and(|orders| orders == *self.orders.borrow())
+        self.follows_orders(&self.report.borrow())
     }
 
     fn is_clean(&self) -> bool {
-        let report = self.report.borrow().clone();
-        report
-            .listed
-            .is_some_and(|orders| orders == *self.orders.borrow())
-            && !report.is_parking
+        let report = self.report.borrow();
+        self.follows_orders(&report) && !report.is_parking
+    }
+
+    /// Whether `report` is of a complete list under the present orders.
+    fn follows_orders(&self, report: &WorkerStatus) -> bool {
+        report.listed.as_ref() == Some(&*self.orders.borrow())
     }
 }
 
