@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 use support::{
     ControlPlane, Scene, Stack, Webhook, WebhookOptions, deployment, named, parallel::in_parallel,
-    registration, repository_file, stdout_of,
+    registration, stdout_of,
 };
 
 use crate::{
@@ -45,12 +45,7 @@ pub fn run() {
 
 fn installed() -> Scene {
     let cluster = ControlPlane::start();
-    stdout_of(
-        cluster
-            .kubectl()
-            .args(["apply", "-k"])
-            .arg(repository_file("deploy/manifests")),
-    );
+    cluster.apply_manifests();
     cluster.install_deconflict_crd();
     let account = cluster.service_account("deconflict", "deconflict");
     let options = WebhookOptions {

@@ -45,12 +45,7 @@ fn waiting(reason: &str, message: &str) -> Value {
 #[ignore = "slow: starts a control plane"]
 fn pods_that_do_not_run_are_explained() {
     let cluster = ControlPlane::start();
-    stdout_of(
-        cluster
-            .kubectl()
-            .args(["apply", "-k"])
-            .arg(repository_file("deploy/manifests")),
-    );
+    cluster.apply_manifests();
     let visit = Visit::whole(&cluster);
     let deployment = own("deconflict", "apps/v1", "Deployment");
     visit.finds("pods", "Fail", "The Deployment has no pods");

@@ -131,3 +131,15 @@ pub fn add_version<'a>(definition: &'a mut Value, name: &str) -> &'a mut Value {
     ));
     versions.last_mut().expect("a version")
 }
+
+/// A ValidatingWebhookConfiguration with no rules, so that it is never called.
+pub fn idle_webhook(name: &str, ca_bundle: &str) -> Value {
+    let webhook = json!({
+        "name": "idle.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "clientConfig": {"url": "https://127.0.0.1:1", "caBundle": ca_bundle},
+    });
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": name}, "webhooks": [webhook],
+    })
+}

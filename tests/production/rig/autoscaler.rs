@@ -15,21 +15,13 @@ impl Autoscaler {
         r#"conflict with "kube-controller-manager" with subresource "scale""#;
 
     pub fn start(cluster: &ControlPlane) -> Self {
-        let user = cluster.user("system:kube-controller-manager");
-        let mut command = cluster.sandbox.command(extras::kube_controller_manager());
-        command
-            .args([
-                "--leader-elect=false",
-                "--secure-port=0",
-                "--controllers=horizontalpodautoscaling",
-                "--horizontal-pod-autoscaler-sync-period=200ms",
-                "--kube-api-qps=200",
-                "--kubeconfig",
-            ])
-            .arg(cluster.kubeconfig_for(&user));
+        let flags = [
+            "--horizontal-pod-autoscaler-sync-period=200ms",
+            "--kube-api-qps=200",
+        ];
         Self {
             admin: cluster.admin.clone(),
-            _controller: cluster.sandbox.spawn("autoscaler", &mut command),
+            _controller: cluster.start_controller_manager_with("horizontalpodautoscaling", &flags),
         }
     }
 

@@ -88,12 +88,7 @@ impl Installation {
     }
 
     pub fn apply_manifests(&self) {
-        stdout_of(
-            self.cluster
-                .kubectl()
-                .args(["apply", "-k"])
-                .arg(repository_file("deploy/manifests")),
-        );
+        self.cluster.apply_manifests();
     }
 
     /// Starts them together, with the Deployment's service account and arguments.

@@ -137,16 +137,7 @@ fn helm_never_blanks_the_secret_that_an_operator_fills() {
 fn helm_keeps_its_409_on_a_ca_bundle_that_was_injected() {
     let scene = Scene::new();
     let cluster = scene.cluster();
-    let with_bundle = |bundle: &str| {
-        let webhook = json!({
-            "name": "idle.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
-            "clientConfig": {"url": "https://127.0.0.1:1", "caBundle": bundle},
-        });
-        json!({
-            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-            "metadata": {"name": scene.name}, "webhooks": [webhook],
-        })
-    };
+    let with_bundle = |bundle| support::objects::idle_webhook(&scene.name, bundle);
     let chart = with_bundle("");
     stdout_of(&mut helm_upgrade(cluster, &scene.name, &chart));
     scene.meanwhile(&chart, with_bundle("Y2E="));

@@ -163,6 +163,11 @@ impl ControlPlane {
     /// Runs real controllers, such as `deployment,replicaset`, until the result is dropped.
     #[must_use]
     pub fn start_controller_manager(&self, controllers: &str) -> Process {
+        self.start_controller_manager_with(controllers, &[])
+    }
+
+    #[must_use]
+    pub fn start_controller_manager_with(&self, controllers: &str, flags: &[&str]) -> Process {
         let user = self.user("system:kube-controller-manager");
         let mut command = self.sandbox.command(extras::kube_controller_manager());
         command
@@ -172,6 +177,7 @@ impl ControlPlane {
                 "--controllers",
                 controllers,
             ])
+            .args(flags)
             .arg("--kubeconfig")
             .arg(self.kubeconfig_for(&user));
         self.sandbox.spawn("kube-controller-manager", &mut command)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::super::objects::{condition, from_yaml};
+use super::super::objects::{condition, from_yaml, repository_file};
 use super::super::{deconflict, eventually, stdout_of};
 use super::ControlPlane;
 
@@ -29,6 +29,15 @@ impl ControlPlane {
         self.namespace("deconflict");
         let printed = stdout_of(deconflict(&self.sandbox).arg("crd"));
         self.install_crd(&from_yaml(&printed)[0]);
+    }
+
+    /// Applies `deploy/manifests`. No pod runs.
+    pub fn apply_manifests(&self) {
+        stdout_of(
+            self.kubectl()
+                .args(["apply", "-k"])
+                .arg(repository_file("deploy/manifests")),
+        );
     }
 
     /// Creates or changes a definition, and waits until its resource is served.

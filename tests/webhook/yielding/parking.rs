@@ -185,16 +185,7 @@ fn a_ca_bundle_that_no_webhook_could_protect_keeps_its_owner() {
         json!({"ownership": {"manager": "client", "formerManagers": ["other"]}, "preserve": [path]}),
     ] {
         let scene = Scene::new();
-        let with_bundle = |bundle: &str| {
-            let webhook = json!({
-                "name": "idle.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
-                "clientConfig": {"url": "https://127.0.0.1:1", "caBundle": bundle},
-            });
-            json!({
-                "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-                "metadata": {"name": scene.name}, "webhooks": [webhook],
-            })
-        };
+        let with_bundle = |bundle| support::objects::idle_webhook(&scene.name, bundle);
         let chart = with_bundle("");
         scene.client.apply(&chart).ok();
         scene.meanwhile(&chart, with_bundle("Y2E="));
