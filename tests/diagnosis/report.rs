@@ -73,6 +73,15 @@ fn the_proposal_ends_the_409s_of_a_gauge_and_loses_no_increment() {
 
     let proposal = report(&scene, &["--propose"]).exits(0);
     println!("{}", proposal.stdout);
+    for output in [&table, &proposal.stdout] {
+        assert_contains(
+            &unwrapped(output),
+            &[
+                "Do not enforce, unless it runs out of retries.",
+                "another object, which an audit cannot see",
+            ],
+        );
+    }
     assert_contains(
         &proposal.stdout,
         &["#   /data/counter  a counter", "mode: Audit"],

@@ -149,6 +149,9 @@ fn a_script_that_never_tries_again_is_worth_enforcing() {
 
     let text = report(&scene, &[]).exits(0).stdout;
     assert_contains(&text, &["configmaps: worth enforcing."]);
+    for advice in ["Do not enforce", "quieter log"] {
+        assert!(!unwrapped(&text).contains(advice), "{text}");
+    }
 }
 
 #[test]

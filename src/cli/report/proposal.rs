@@ -75,6 +75,7 @@ fn comments(report: &Report) -> Vec<String> {
     let mut lines = vec![format!("{}: {:?} mode", report.name, report.mode)];
     lines.extend(report.period.resources.iter().map(sentences::verdict));
     lines.push(sentences::totals(&report.period));
+    lines.extend(sentences::caution(&report.period).map(str::to_owned));
     for evidence in report
         .retries
         .chunk_by(|a, b| a.counts.resource == b.counts.resource)

@@ -44,7 +44,7 @@ pub(super) fn verdict(judged: &Judged) -> String {
             all.total()
         ),
         Some(Verdict::SavesOnlyLogLines) => format!(
-            "saves only log lines. The client tried again at once after {} of {} conflicts. {}",
+            "saves only log lines. The client tried again at once after {} of {} conflicts. {} Do not enforce, unless it runs out of retries.",
             all.at_once(),
             all.total(),
             match checked {
@@ -69,6 +69,14 @@ pub(super) fn verdict(judged: &Judged) -> String {
         ),
     };
     format!("{}: {text}", counts.resource)
+}
+
+/// Why `saves only log lines` advises against enforcing. It is said once for all resources.
+pub(super) fn caution(period: &Period) -> Option<&'static str> {
+    let mut verdicts = period.resources.iter().map(|judged| &judged.verdict);
+    verdicts.any(|it| *it == Some(Verdict::SavesOnlyLogLines)).then_some(
+        "A client that tries again gains only a quieter log. Its retry may also act on another object, which an audit cannot see and a merge would skip.",
+    )
 }
 
 fn lock(guard: &[Path]) -> String {
@@ -102,9 +110,6 @@ pub(super) fn conclusions(report: &Report) -> Vec<String> {
             report.gain(None),
             report.period.refused
         ));
-        lines.push(
-            "A controller that tries again gains little from that but a quieter log.".to_owned(),
-        );
         lines.push(
             "Retries cannot show a lock whose effect lies outside the object: it looks recomputed."
                 .to_owned(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     page::{DETAIL, Page},
-    sentences::{conclusions, percent, retries, totals, verdict},
+    sentences::{caution, conclusions, percent, retries, totals, verdict},
 };
 use crate::{
     diagnose::report::{Observed, Period, Refusal, Report},
@@ -69,6 +69,9 @@ fn add_period(page: &mut Page, period: &Period) {
         }
     }
     page.paragraph(&totals(period));
+    if let Some(caution) = caution(period) {
+        page.paragraph(caution);
+    }
 }
 
 fn add_users(page: &mut Page, users: &[Observed]) {

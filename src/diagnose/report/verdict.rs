@@ -20,7 +20,7 @@ const ONE_IN: i64 = 20;
 pub(crate) enum Verdict {
     /// The client never tries again, or takes many seconds. So no rescue can be checked.
     WorthEnforcing,
-    /// The client tries again at once, and nothing speaks against a rescue.
+    /// The client tries again at once. Its retry may act on another object, so a rescue is not advised.
     SavesOnlyLogLines,
     /// The client relies on its 409. With no `guard`, only `Reject` is safe.
     Unsafe { guard: Vec<Path> },
