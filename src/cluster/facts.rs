@@ -7,12 +7,13 @@ use serde_json::Value;
 
 use super::{
     cache::{bases::Bases, readers::Readers},
-    history::{History, ObjectRef, Source},
+    history::{History, Source},
     limits::budget::Share,
+    snapshot::ObjectRef,
     transport::api,
 };
 use crate::engine::{
-    decision::{Between, Facts, Needs, RightToRead, Write},
+    decision::{Between, Facts, Needs, Reason, RightToRead, Write},
     object::Object as _,
     parking,
     schema::ResourceType,
@@ -38,25 +39,24 @@ pub(crate) enum Asker<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("cannot read the version that the client read: {0}")]
+    #[error("cannot read the version that the client read, or one since: {0}")]
     Base(Arc<api::Error>),
     #[error("cannot ask whether the client may read the object: {0}")]
     Right(Arc<api::Error>),
 }
 
-/// What the old versions take is added to `share`.
+/// What every decision on a stale write needs, and the versions since its base if they are at hand. What
+/// the old versions take is added to `share`.
 pub(crate) async fn fetch(
     client: &Client,
     asker: Asker<'_>,
     needs: Needs<'_>,
     share: &mut Share,
 ) -> Result<Facts, Error> {
-    let live = needs.write.live.as_ref();
-    let object = live.and_then(|live| ObjectRef::of(needs.resource, live));
     if !needs.right_to_read() {
         return Ok(Facts::NONE);
     }
-    let wanted = object.zip(needs.base_version());
+    let wanted = wanted_base(needs);
     let (base, right_to_read) = tokio::join!(
         asker.base(client, wanted, share),
         asker.right_to_read(client, needs)
@@ -75,12 +75,9 @@ pub(crate) async fn fetch(
             },
             ..,
         ) => Between::Assumed,
-        (_, Some((object, version)), Some(base))
-            if right_to_read != RightToRead::Missing
-                && share.compute(|| needs.versions_between(base)) =>
-        {
+        (_, Some((object, version)), Some(_)) => {
             let mut history = asker.history(client, object, share);
-            history.between(version).await
+            history.cached_between(version).await
         }
         _ => Between::Missing,
     };
@@ -90,6 +87,37 @@ pub(crate) async fn fetch(
         between,
         ..Facts::NONE
     })
+}
+
+/// Fetches what a decision has asked for by its `reason`. Returns whether another one could differ.
+///
+/// Most refusals are plain from the base alone, and most fresh writes show the client nothing new. So the
+/// requests for the versions in between, and for a fresh writer's rights, wait until they are wanted.
+pub(crate) async fn supply(
+    client: &Client,
+    asker: Asker<'_>,
+    needs: Needs<'_>,
+    reason: Reason,
+    facts: &mut Facts,
+    share: &mut Share,
+) -> Result<bool, Error> {
+    Ok(match (reason, wanted_base(needs)) {
+        (Reason::HistoryUnavailable, Some((object, base))) => {
+            let mut history = asker.history(client, object, share);
+            facts.between = history.between(base).await.map_err(Error::Base)?;
+            matches!(facts.between, Between::Versions(_))
+        }
+        (Reason::NotReadable, _) if !needs.right_to_read() => {
+            let right = asker.right_to_read(client, needs).await;
+            facts.right_to_read = right.map_err(Error::Right)?;
+            facts.right_to_read != RightToRead::Missing
+        }
+        _ => false,
+    })
+}
+
+fn wanted_base(needs: Needs<'_>) -> Option<(ObjectRef<'_>, u64)> {
+    ObjectRef::of(needs.resource, needs.write.live.as_ref()?).zip(needs.base_version())
 }
 
 /// Whether `write` is an apply whose version only parking and handing back have made stale.
@@ -127,7 +155,8 @@ pub(crate) async fn is_stale_by_marks(
     };
     let is_alike = |earlier: &Value| parking::differ_only_in_marks(earlier, live);
     matches!(history.version(sent).await, Ok(Some(base)) if is_alike(&base))
-        && matches!(history.between(sent).await, Between::Versions(all) if all.iter().all(is_alike))
+        && matches!(history.between(sent).await, Ok(all @ Between::Versions(_))
+            if all.parsed(resource).all(|version| is_alike(&version)))
 }
 
 impl<'a> Asker<'a> {

@@ -1,64 +1,29 @@
-//! Reads an old version of an object from the API server.
+//! Finds the version of an object that a client read, and every version since.
 //!
-//! A GET always gives the newest version. A list at an exact resourceVersion gives the object as
-//! it was then, until etcd compacts that revision away.
+//! A version is current from its own revision until just before the next one. So the [`Snapshot`] one
+//! revision before a known version is the version which that one replaced. Most stale writes are one
+//! version behind, and that single snapshot is then both their base and their whole history.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use kube::{
-    Client,
-    api::{ListParams, VersionMatch},
-};
+use futures::TryStreamExt as _;
+use kube::Client;
 use serde_json::Value;
+use tokio::time::timeout;
 
+pub(crate) use super::snapshot::ObjectRef;
 use super::{
     cache::bases::Bases,
-    limits::budget::Share,
-    transport::{
-        api::{self, Error, name_selector},
-        pages::Page,
-        raw,
-    },
+    limits::{budget::Share, weight::Weight},
+    snapshot::Snapshot,
+    transport::{api::Error, raw},
 };
-use crate::engine::{decision::Between, object::Object, schema::ResourceType};
+use crate::engine::decision::Between;
 
-/// The most changes that one read walks back through.
-const MAX_STEPS: usize = 8;
-
-/// One object, told apart from others that had its name.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct ObjectRef<'a> {
-    pub resource: &'a ResourceType,
-    pub namespace: Option<&'a str>,
-    pub name: &'a str,
-    pub uid: &'a str,
-    pub live_version: u64,
-}
-
-impl<'a> ObjectRef<'a> {
-    /// `live` may also be a Scale, which has its parent's name, uid and version.
-    pub(crate) fn of(resource: &'a ResourceType, live: &'a Value) -> Option<Self> {
-        Some(Self {
-            resource,
-            namespace: live.namespace(),
-            name: live.name(),
-            uid: live.uid()?,
-            live_version: live.version()?,
-        })
-    }
-}
-
-/// One object as it was at one revision. That never changes, so a cache may keep even a miss.
-#[derive(Clone)]
-pub(super) enum Snapshot {
-    /// As JSON text, a tenth the size of a parsed value.
-    Found { version: u64, json: Bytes },
-    /// The object did not exist yet.
-    Absent,
-    /// etcd no longer has that revision.
-    Compacted,
-}
+/// A watch brings any number of versions, but costs about as much as this many lists.
+const LISTS_BEFORE_WATCH: usize = 2;
+/// A watch replays from memory, so a longer silence means that it lags.
+const WATCH_SILENCE: Duration = Duration::from_millis(500);
 
 /// Where snapshots come from.
 #[derive(Clone, Copy)]
@@ -76,39 +41,42 @@ pub(crate) struct History<'a> {
     pub share: &'a mut Share,
 }
 
+/// A walk from the live version back to a base.
+struct Walk {
+    base: u64,
+    /// The oldest version that is known to be later than the base.
+    reached: u64,
+    newest_first: Vec<Arc<[u8]>>,
+}
+
 impl History<'_> {
     /// The object with exactly this uid and resourceVersion, if the API server still has it.
+    ///
+    /// Compaction keeps the version that was current then, which shows at each later revision up to the
+    /// object's next change. So if both ends of the range miss it, the range is halved.
     pub(crate) async fn version(&mut self, wanted: u64) -> Result<Option<Value>, Arc<Error>> {
-        let snapshot = match self.at(wanted).await? {
-            Snapshot::Compacted => self.walk_back(wanted).await?,
-            other => other,
-        };
-        match snapshot {
-            Snapshot::Found { version, json } if version == wanted => Ok(Some(self.parse(&json)?)),
-            _ => Ok(None),
+        if let Some(Snapshot::Found { version, json }) = self.cached(wanted).await
+            && version == wanted
+        {
+            return Ok(Some(self.parse(&json)?));
         }
-    }
-
-    /// The versions after `base` and before the live one. Each is read at the revision just before the
-    /// change that replaced it.
-    pub(crate) async fn between(&mut self, base: u64) -> Between {
-        let (mut versions, mut changed_at) = (Vec::new(), self.object.live_version);
-        while versions.len() <= MAX_STEPS {
-            let earlier = self.at(changed_at.saturating_sub(1)).await;
-            let Ok(Snapshot::Found { version, json }) = earlier else {
-                break;
-            };
-            if version == base {
-                versions.reverse();
-                return Between::Versions(versions);
+        let before_live = self.object.live_version.saturating_sub(1);
+        let (mut low, mut high) = (wanted, before_live.max(wanted));
+        let mut ends = [high, low].into_iter();
+        while low <= high {
+            let revision = ends.next().unwrap_or(low.midpoint(high));
+            match self.at(revision).await? {
+                Snapshot::Found { version, json } if version == wanted => {
+                    return Ok(Some(self.parse(&json)?));
+                }
+                Snapshot::Found { version, .. } if version > wanted => {
+                    high = version.min(revision).saturating_sub(1);
+                }
+                Snapshot::Compacted if revision < high => low = revision + 1,
+                _ => break,
             }
-            let Some(Ok(earlier)) = (version > base).then(|| self.parse(&json)) else {
-                break;
-            };
-            versions.push(earlier);
-            changed_at = version;
         }
-        Between::Missing
+        Ok(None)
     }
 
     /// The version that `version` replaced, if the API server still has it.
@@ -119,17 +87,86 @@ impl History<'_> {
         }
     }
 
-    /// Compaction keeps the version that was current then. It shows at any later revision up to the
-    /// object's next change, so each step reads the revision just before a known change.
-    async fn walk_back(&mut self, wanted: u64) -> Result<Snapshot, Arc<Error>> {
-        let mut changed_at = self.object.live_version;
-        for _ in 0..MAX_STEPS {
-            match self.at(changed_at.saturating_sub(1).max(wanted)).await? {
-                Snapshot::Found { version, .. } if version > wanted => changed_at = version,
-                other => return Ok(other),
+    /// As [`Self::between`], but only if that takes no request.
+    pub(crate) async fn cached_between(&mut self, base: u64) -> Between {
+        let mut walk = Walk::back_from(self.object.live_version, base);
+        self.walk_through_cache(&mut walk).await;
+        self.finish(walk)
+    }
+
+    /// The versions after `base` and before the live one. `base` must be a version of the object.
+    pub(crate) async fn between(&mut self, base: u64) -> Result<Between, Arc<Error>> {
+        let mut walk = Walk::back_from(self.object.live_version, base);
+        for lists in 0.. {
+            self.walk_through_cache(&mut walk).await;
+            let Some(revision) = walk.next_revision() else {
+                break;
+            };
+            if lists == LISTS_BEFORE_WATCH && self.replay(&mut walk).await.is_some() {
+                break;
+            }
+            let snapshot = self.at(revision).await?;
+            self.share.grow(snapshot.bytes()).map_err(Error::from)?;
+            if !walk.step(snapshot) {
+                // The API server's cache may still hold what etcd has compacted away.
+                self.replay(&mut walk).await;
+                break;
             }
         }
-        Ok(Snapshot::Compacted)
+        Ok(self.finish(walk))
+    }
+
+    async fn walk_through_cache(&self, walk: &mut Walk) {
+        while let Some(revision) = walk.next_revision()
+            && let Some(snapshot) = self.cached(revision).await
+            && walk.step(snapshot)
+        {}
+    }
+
+    /// Ends the walk with one watch. `None` leaves it as it was.
+    ///
+    /// The API server closes a slow watch with no error. So only the arrival of the version that the walk
+    /// has reached proves that none is missing.
+    async fn replay(&mut self, walk: &mut Walk) -> Option<()> {
+        let (client, cache) = match self.source {
+            Source::Cache(bases) => (bases.client(), Some((bases, bases.era()))),
+            Source::Client(client) => (client, None),
+        };
+        let opening = self.object.versions_after(walk.base, client.clone());
+        let mut versions = timeout(WATCH_SILENCE, opening).await.ok()?.ok()?;
+        let mut replayed = Vec::new();
+        loop {
+            let next = timeout(WATCH_SILENCE, versions.try_next()).await;
+            let found = next.ok()?.ok()??;
+            let version = found.version().filter(|it| *it <= walk.reached)?;
+            if version == walk.reached {
+                break;
+            }
+            self.share.grow(found.json.len()).ok()?;
+            replayed.push(Snapshot::of(version, &found.json));
+        }
+        let base = self.cached(walk.base).await;
+        for snapshot in replayed.into_iter().rev().chain(base) {
+            if let Some((bases, era)) = cache {
+                let ObjectRef { resource, uid, .. } = self.object;
+                bases
+                    .keep_before(walk.reached, era, resource, uid, snapshot.clone())
+                    .await;
+            }
+            walk.step(snapshot);
+        }
+        walk.reached = walk.base;
+        Some(())
+    }
+
+    /// The decision parses two versions at a time, so the share needs room for no more.
+    fn finish(&mut self, walk: Walk) -> Between {
+        let largest = walk.newest_first.iter().max_by_key(|json| json.len());
+        let weigh = || largest.map_or(0, |json| Weight::of(json).bytes());
+        if walk.next_revision().is_some() || self.share.grow(2 * weigh()).is_err() {
+            return Between::Missing;
+        }
+        Between::Versions(walk.newest_first.into_iter().rev().collect())
     }
 
     async fn at(&mut self, revision: u64) -> Result<Snapshot, Arc<Error>> {
@@ -137,7 +174,14 @@ impl History<'_> {
         let share = self.share.split(0);
         match self.source {
             Source::Cache(bases) => bases.snapshot(self.object, revision, share).await,
-            Source::Client(client) => Ok(request(client, self.object, revision, share).await?),
+            Source::Client(client) => Ok(self.object.snapshot_at(revision, client, share).await?),
+        }
+    }
+
+    async fn cached(&self, revision: u64) -> Option<Snapshot> {
+        match self.source {
+            Source::Cache(bases) => bases.cached(self.object, revision).await,
+            Source::Client(_) => None,
         }
     }
 
@@ -146,51 +190,31 @@ impl History<'_> {
     }
 }
 
-/// Asks the API server for a snapshot. The future borrows nothing, so it can outlast its caller.
-pub(super) fn request(
-    client: &Client,
-    object: ObjectRef<'_>,
-    revision: u64,
-    mut share: Share,
-) -> impl Future<Output = Result<Snapshot, Error>> + use<> {
-    let (client, uid) = (client.clone(), object.uid.to_owned());
-    let requests = object.resource.requests(object.namespace);
-    let newest = ListParams::default().fields(&name_selector(object.name));
-    let exact = newest.clone().matching(VersionMatch::Exact);
-    let exact = requests.list(&exact.at(&revision.to_string()));
-    let is_live = revision == object.live_version;
-    async move {
-        let (answer, is_exact) = match api::open(&client, exact).await {
-            Err(error) if error.code() != Some(410) => return Err(error),
-            // The live version of a quiet object is older than every revision that is left.
-            Err(_) if is_live => (api::open(&client, requests.list(&newest)).await?, false),
-            Err(_) => return Ok(Snapshot::Compacted),
-            Ok(answer) => (answer, true),
-        };
-        let answer = api::receive(answer, &mut share).await?;
-        let mut objects = Page::parse(&answer)?.objects.into_iter();
-        let found = objects.find(|found| found.metadata.uid == uid);
-        Ok(match found.and_then(|it| Some((it.version()?, it.json))) {
-            Some((version, json)) if is_exact || version == revision => {
-                Snapshot::of(version, &json)
+impl Walk {
+    fn back_from(live: u64, base: u64) -> Self {
+        Self {
+            base,
+            reached: live,
+            newest_first: Vec::new(),
+        }
+    }
+
+    /// `None` once no version is left between the base and those that were passed.
+    fn next_revision(&self) -> Option<u64> {
+        let revision = self.reached.checked_sub(1)?;
+        (revision > self.base).then_some(revision)
+    }
+
+    /// Takes the snapshot at the next revision, and says whether it leads towards the base.
+    fn step(&mut self, snapshot: Snapshot) -> bool {
+        match snapshot {
+            Snapshot::Found { version, json } if (self.base..self.reached).contains(&version) => {
+                self.newest_first
+                    .extend((version > self.base).then_some(json));
+                self.reached = version;
+                true
             }
-            _ if is_exact => Snapshot::Absent,
-            _ => Snapshot::Compacted,
-        })
-    }
-}
-
-impl Snapshot {
-    /// It copies the text, which would otherwise keep alive the whole answer that it came in.
-    pub(super) fn of(version: u64, json: &[u8]) -> Self {
-        let json = Bytes::copy_from_slice(json);
-        Self::Found { version, json }
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        match self {
-            Self::Found { json, .. } => json.len(),
-            Self::Absent | Self::Compacted => 0,
+            _ => false,
         }
     }
 }

@@ -6,7 +6,7 @@
 //! | [`cache`] | What each replica remembers. |
 //! | [`limits`] | The limits on memory, time and concurrent requests. |
 //! | [`discovery`], [`schemas`] | The resources that a cluster serves, and their schemas. |
-//! | [`history`] | An object as a client read it, from etcd's history. |
+//! | [`snapshot`], [`history`] | An object as it was at one revision, and every version since a client read it. |
 //! | [`facts`] | All that the decision on one write needs. |
 //! | [`lookup`], [`permissions`] | Single questions: who am I, what is registered, who may do what? |
 //! | [`sweep`] | New `managedFields` for an object. |
@@ -21,6 +21,7 @@ pub(crate) mod limits;
 pub(crate) mod lookup;
 pub(crate) mod permissions;
 mod schemas;
+pub(crate) mod snapshot;
 pub(crate) mod sweep;
 pub(crate) mod transport;
 

@@ -17,6 +17,8 @@ const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
 /// The API server may cut a longer warning.
 const MAX_WARNING: usize = 256;
+/// No object has this version, so the API server answers with the ordinary 409, which clients retry.
+const MAKE_STALE: &str = r#"[{"op":"add","path":"/metadata/resourceVersion","value":"1"}]"#;
 
 /// One call from the API server.
 pub(crate) struct Review {
@@ -193,10 +195,11 @@ fn explain(error: serde_json::Error, body: &[u8]) -> ParseError {
 
 /// The answer that carries out `decision`. It always allows: the API server gives the 409.
 pub(crate) fn answer(uid: &str, decision: &Decision) -> Vec<u8> {
-    let patch = decision
-        .patches()
-        .then(|| serde_json::to_vec(&decision.patch).ok())
-        .flatten();
+    let patch = match decision.forces_conflict() {
+        true => Some(MAKE_STALE.into()),
+        false if decision.patches() => serde_json::to_vec(&decision.patch).ok(),
+        false => None,
+    };
     let warns = match decision.outcome() {
         // It may name every user, and none of them has asked for it.
         _ if decision.mode == Mode::Observe => false,

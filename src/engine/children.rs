@@ -131,6 +131,13 @@ impl<'v, 's, const N: usize> Child<'v, 's, N> {
     }
 
     /// Its name in `managedFields`.
+    pub(crate) fn element(&self) -> Element {
+        match &self.key {
+            Key::Field(name) => Element::field(name),
+            Key::Item(element, _) => element.clone(),
+        }
+    }
+
     pub(crate) fn into_element(self) -> Element {
         match self.key {
             Key::Field(name) => Element::field(name),

@@ -12,24 +12,22 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt as _, TryStreamExt as _, future::ready, stream::BoxStream};
+use futures::{StreamExt as _, TryStreamExt as _, future::ready};
 use kube::Client;
 use moka::sync::Cache;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     cluster::{
-        history::ObjectRef,
-        transport::{api, pages::Collection, raw::RawObject, watch::ChangeKind},
+        snapshot::{ObjectRef, Versions},
+        transport::{api, pages::Collection, watch::ChangeKind},
     },
     engine::schema::ResourceType,
 };
 
 const MAX_COUNTED: u64 = 1024;
 /// The versions of a larger object would crowd out everything else.
-const MAX_WATCHED_BYTES: usize = 128 << 10;
-
-pub(crate) type Versions = BoxStream<'static, Result<RawObject, api::Error>>;
+pub(super) const MAX_WATCHED_BYTES: usize = 128 << 10;
 
 /// Decides what is worth a watch.
 #[derive(Clone)]
@@ -64,7 +62,7 @@ impl Misses {
         }
     }
 
-    /// Counts a base of `size` bytes that had to be read from history.
+    /// Counts a version of `size` bytes that had to be read from history.
     pub(in crate::cluster) fn note(
         &self,
         object: ObjectRef<'_>,
@@ -101,7 +99,7 @@ impl Misses {
         Some(Prefetch {
             resource: resource.clone(),
             lasts,
-            collection: whole_objects(object, name),
+            collection: Collection::metadata(resource, namespace, name).whole(),
             after,
             _slot: slot,
         })
@@ -140,33 +138,7 @@ impl Prefetch {
             .collection
             .watch(client, &self.after.to_string())
             .await?;
-        let written = changes.try_filter(|change| {
-            ready(
-                change.kind == ChangeKind::Written && change.object.json.len() <= MAX_WATCHED_BYTES,
-            )
-        });
+        let written = changes.try_filter(|change| ready(change.kind == ChangeKind::Written));
         Ok(written.map_ok(|change| change.object).boxed())
     }
-}
-
-/// Opens a watch that gives each version of the object after the live one. It ends when the object is
-/// deleted.
-pub(crate) fn versions(
-    client: Client,
-    object: ObjectRef<'_>,
-) -> impl Future<Output = Result<Versions, api::Error>> + use<> {
-    let collection = whole_objects(object, Some(object.name));
-    let after = object.live_version.to_string();
-    async move {
-        let changes = collection.watch(&client, &after).await?;
-        let written = changes
-            .try_take_while(|change| ready(Ok(change.kind != ChangeKind::Deleted)))
-            .try_filter(|change| ready(change.kind == ChangeKind::Written));
-        Ok(written.map_ok(|change| change.object).boxed())
-    }
-}
-
-/// Those of the resource and namespace of `object`, with one name or any.
-fn whole_objects(object: ObjectRef<'_>, name: Option<&str>) -> Collection {
-    Collection::metadata(object.resource, object.namespace, name).whole()
 }

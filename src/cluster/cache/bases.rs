@@ -1,10 +1,10 @@
 //! Recent versions of the reviewed objects, so that most merges need no request.
 //!
 //! The state of an object at a revision never changes within one [era](super::timeline), so each is
-//! kept under the era in which it was learnt. Every read of history that the server makes for itself
+//! kept under the era in which it was learnt. Every list of history that the server makes for itself
 //! passes through here, and so through one limit and one metric.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{FutureExt as _, TryStreamExt as _};
 use kube::Client;
@@ -13,22 +13,23 @@ use prometheus_client::metrics::counter::Counter;
 use serde_json::Value;
 
 use super::{
-    base_watch::{Misses, Prefetch},
+    base_watch::{MAX_WATCHED_BYTES, Misses, Prefetch},
     timeline::{Era, Timeline},
 };
 use crate::{
     cluster::{
-        history::{self, ObjectRef, Snapshot},
         limits::{
             budget::Share,
             lanes::{Age, Lanes},
         },
+        snapshot::{ObjectRef, Snapshot},
         transport::api,
     },
     engine::{object::Object as _, schema::ResourceType},
 };
 
-const CAPACITY_BYTES: u64 = 8 << 20;
+/// Most versions count twice, since they are kept at their first revision and at their last.
+const CAPACITY_BYTES: u64 = 32 << 20;
 /// What the cache spends on an entry beside its JSON.
 const ENTRY_OVERHEAD: usize = 400;
 /// Secrets pass through here too, and should not linger.
@@ -96,10 +97,43 @@ impl Bases {
         if !matches!(self.snapshots.get(&key).await, Some(Snapshot::Found { .. }))
             && let Ok(json) = share.compute(|| serde_json::to_vec(stored))
         {
-            let (version, json) = (key.revision, json.into_boxed_slice().into());
+            let (version, json) = (key.revision, json.into());
             let found = Snapshot::Found { version, json };
             self.snapshots.insert(key, found).await;
         }
+    }
+
+    pub(in crate::cluster) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub(in crate::cluster) fn era(&self) -> Era {
+        self.timeline.era()
+    }
+
+    /// As [`Self::snapshot`], but only if that takes no request.
+    pub(in crate::cluster) async fn cached(
+        &self,
+        object: ObjectRef<'_>,
+        revision: u64,
+    ) -> Option<Snapshot> {
+        let key = Key::new(self.era(), object.resource, object.uid, revision);
+        let snapshot = self.snapshots.get(&key).await?;
+        self.meters.cache.inc();
+        Some(snapshot)
+    }
+
+    /// Keeps `snapshot` as the version that `next` replaced, which a watch in `era` has shown.
+    pub(in crate::cluster) async fn keep_before(
+        &self,
+        next: u64,
+        era: Era,
+        resource: &ResourceType,
+        uid: &str,
+        snapshot: Snapshot,
+    ) {
+        let key = Key::new(era, resource, uid, next.saturating_sub(1));
+        self.snapshots.insert(key, snapshot).await;
     }
 
     /// Concurrent reads of one snapshot share a request, whose answer counts against `share`.
@@ -112,7 +146,7 @@ impl Bases {
         let era = self.timeline.era();
         let key = |revision| Key::new(era, object.resource, object.uid, revision);
         let from_history = async {
-            let request = history::request(&self.client, object, revision, share);
+            let request = object.snapshot_at(revision, &self.client, share);
             let meters = self.meters.clone();
             // Counted with the request, since that may outlast the review.
             let counted = request.inspect(move |read| meters.count(read));
@@ -126,12 +160,10 @@ impl Bases {
         let snapshot = entry.value();
         match *snapshot {
             _ if !entry.is_fresh() => drop(self.meters.cache.inc()),
-            // A client names it by its version, and that revision may be compacted by then.
-            Snapshot::Found { version, .. } if version != revision => {
+            Snapshot::Found { version, .. } => {
+                // A client names it by its version, and that revision may be compacted by then.
                 self.snapshots.insert(key(version), snapshot.clone()).await;
-            }
-            Snapshot::Found { .. } => {
-                if let Some(prefetch) = self.misses.note(object, revision, snapshot.bytes()) {
+                if let Some(prefetch) = self.misses.note(object, version, snapshot.bytes()) {
                     tokio::spawn(self.clone().fill(era, prefetch));
                 }
             }
@@ -145,13 +177,24 @@ impl Bases {
             let mut versions = prefetch.versions(&self.client).await?;
             // Any more would push out the first ones, which are wanted first.
             let mut room = CAPACITY_BYTES as usize * 3 / 4;
+            // A watch leaves no version out, so each one replaced the one before it.
+            let mut latest: HashMap<String, Snapshot> = HashMap::new();
             while let Some(found) = versions.try_next().await?.filter(|_| room > 0) {
-                room = room.saturating_sub(found.json.len() + ENTRY_OVERHEAD);
-                if let Some(version) = found.version() {
-                    let key = Key::new(era, &prefetch.resource, &found.metadata.uid, version);
-                    let snapshot = Snapshot::of(version, &found.json);
-                    self.snapshots.insert(key, snapshot).await;
+                let (resource, uid) = (&prefetch.resource, &found.metadata.uid);
+                let replaced = latest.remove(uid);
+                let is_small = found.json.len() <= MAX_WATCHED_BYTES;
+                let Some(version) = found.version().filter(|_| is_small) else {
+                    continue;
+                };
+                if let Some(replaced) = replaced {
+                    self.keep_before(version, era, resource, uid, replaced)
+                        .await;
                 }
+                let snapshot = Snapshot::of(version, &found.json);
+                room = room.saturating_sub(2 * (snapshot.bytes() + ENTRY_OVERHEAD));
+                let key = Key::new(era, resource, uid, version);
+                self.snapshots.insert(key, snapshot.clone()).await;
+                latest.insert(found.metadata.uid, snapshot);
             }
             Ok::<_, api::Error>(())
         };

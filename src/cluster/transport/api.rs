@@ -74,14 +74,6 @@ impl ResourceType {
         let namespace = namespace.filter(|_| self.namespaced);
         Request::new(DynamicObject::url_path(&self.erased(), namespace))
     }
-
-    /// Gives an item of a list, or an object's bare metadata, the type that it lacks.
-    pub(crate) fn stamp(&self, object: &mut Value) {
-        if let Some(fields) = object.as_object_mut() {
-            fields.shift_insert(0, "kind".to_owned(), self.kind.as_str().into());
-            fields.shift_insert(0, "apiVersion".to_owned(), self.api_version().into());
-        }
-    }
 }
 
 /// Builds requests for the objects of a cluster-scoped kind.

@@ -89,10 +89,12 @@ pub(crate) async fn predict(
         has_given_copies: question.base.is_some() || question.live.is_some(),
         knows_groups: !question.groups.is_empty(),
     };
-    let facts = match inspection.needs() {
-        Some(needs) => facts::fetch(client, asker, needs, share).await?,
-        None => Facts::NONE,
-    };
+    let mut facts = Facts::NONE;
+    if let Some(needs) = inspection.needs() {
+        facts = facts::fetch(client, asker, needs, share).await?;
+        let reason = block_in_place(|| inspection.decide(&facts).reason);
+        facts::supply(client, asker, needs, reason, &mut facts, share).await?;
+    }
     block_in_place(|| inspection.finish(&facts))
 }
 

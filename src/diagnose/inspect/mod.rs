@@ -153,23 +153,28 @@ impl<'a> Inspection<'a> {
         })
     }
 
-    pub(crate) fn finish(self, facts: &Facts) -> Result<Prediction, Error> {
-        let write = &self.incoming.write;
-        let (decision, takeover_clears) = match self.registration {
-            _ if !self.reaches_webhook() => (self.refusal(), Some(self.takeover_clears()?)),
-            _ if !passes_webhooks(&self.surroundings.resource.group) => {
-                (Decision::new(Reason::NeverTouched), None)
-            }
-            decider => {
-                let facts = Facts {
-                    digest_key: DigestKey::Assumed,
-                    ..facts.clone()
-                };
-                (self.policy.decide(write, decider, &facts), None)
-            }
+    fn decide(&self, facts: &Facts) -> Decision {
+        if !self.reaches_webhook() {
+            return self.refusal();
+        }
+        if !passes_webhooks(&self.surroundings.resource.group) {
+            return Decision::new(Reason::NeverTouched);
+        }
+        let facts = Facts {
+            digest_key: DigestKey::Assumed,
+            ..facts.clone()
         };
+        self.policy
+            .decide(&self.incoming.write, self.registration, &facts)
+    }
+
+    pub(crate) fn finish(self, facts: &Facts) -> Result<Prediction, Error> {
+        let decision = self.decide(facts);
+        let takeover_clears = (!self.reaches_webhook()).then(|| self.takeover_clears());
+        let takeover_clears = takeover_clears.transpose()?;
         let assumes_reader = facts.right_to_read == RightToRead::Assumed
-            && self.needs().is_some_and(Needs::right_to_read);
+            && (self.needs().is_some_and(Needs::right_to_read)
+                || decision.reason == Reason::Preserved);
         let assumes_unchanged = decision.assumes_unchanged;
         let mut mask = SecretMask::default();
         let mut write = self.incoming.write;

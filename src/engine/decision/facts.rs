@@ -1,19 +1,11 @@
 //! What a decision needs to know beside the write. The engine does no I/O, so its caller fetches it.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::{
-    Write,
-    compare::Authors,
-    rules::find_worked_out,
-    update::{Update, keyed_lists},
-    write::Age,
-};
-use crate::engine::{
-    parking::DigestKey,
-    registration::{RegisteredClient, Strategy},
-    schema::ResourceType,
-};
+use super::{Write, write::Age};
+use crate::engine::{parking::DigestKey, registration::RegisteredClient, schema::ResourceType};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
@@ -22,6 +14,8 @@ pub(crate) struct Facts {
     pub base: Option<Value>,
     pub right_to_read: RightToRead,
     pub between: Between,
+    /// A policy or webhook that may have changed the request before ours, and will not see the result.
+    pub earlier_mutator: Option<String>,
     /// Whether the write is an apply, and nothing but parking and handing back has happened since its version.
     pub is_stale_by_marks: bool,
     pub digest_key: DigestKey,
@@ -40,12 +34,27 @@ pub(crate) enum RightToRead {
 /// The versions of the object after the base and before the live one.
 #[derive(Clone, Debug)]
 pub(crate) enum Between {
-    /// All of them, the oldest first.
-    Versions(Vec<Value>),
-    /// They were not read, are too many, or are gone. What only they can show stays unproven.
+    /// All of them, the oldest first. They stay JSON text, since hundreds would be too large to hold parsed.
+    Versions(Vec<Arc<[u8]>>),
+    /// They were not read, or are gone. A decision that needs them asks by its reason, `HistoryUnavailable`.
     Missing,
-    /// A prediction has no cluster that holds them, and takes the owners at their word.
+    /// A prediction has no cluster that holds them. It assumes none, and takes the owners at their word.
     Assumed,
+}
+
+impl Between {
+    /// One that is too deep to parse comes as `null`, and so differs from the others everywhere.
+    pub(crate) fn parsed(&self, resource: &ResourceType) -> impl Iterator<Item = Value> {
+        let texts = match self {
+            Self::Versions(texts) => texts.as_slice(),
+            Self::Missing | Self::Assumed => &[],
+        };
+        texts.iter().map(|text| {
+            let mut version = serde_json::from_slice(text).unwrap_or_default();
+            resource.stamp(&mut version);
+            version
+        })
+    }
 }
 
 impl Facts {
@@ -54,6 +63,7 @@ impl Facts {
         base: None,
         right_to_read: RightToRead::Missing,
         between: Between::Missing,
+        earlier_mutator: None,
         is_stale_by_marks: false,
         digest_key: DigestKey::Missing,
     };
@@ -64,13 +74,13 @@ impl Facts {
             base,
             right_to_read: RightToRead::Assumed,
             between: Between::Assumed,
-            is_stale_by_marks: false,
             digest_key: DigestKey::Assumed,
+            ..Self::NONE
         }
     }
 }
 
-/// Says which facts the decision on one write would use.
+/// Says which facts the decision on one write is sure to use.
 #[derive(Clone, Copy)]
 pub(crate) struct Needs<'a> {
     pub write: &'a Write,
@@ -98,22 +108,5 @@ impl Needs<'_> {
     pub(crate) fn can_do_without_base(self) -> bool {
         let rules = self.write.rules(self.resource, &self.registration.spec);
         rules.can_do_without_base()
-    }
-
-    pub(crate) fn versions_between(self, base: &Value) -> bool {
-        let (write, spec) = (self.write, &self.registration.spec);
-        let rules = write.rules(self.resource, spec);
-        let live = write.live.as_ref();
-        let live = live.filter(|_| rules.strategy == Strategy::Merge && !write.is_scale());
-        live.is_some_and(|live| {
-            let keyed_lists = keyed_lists(rules, self.resource);
-            let update = Update::new(write, live, self.resource, spec, &keyed_lists);
-            let authors = Authors::new(&update, base, &Between::Missing);
-            let root = update.place(base, &write.object);
-            find_worked_out(&update, &root, &mut |part, _| {
-                authors.need_versions_for(part)
-            })
-            .is_some()
-        })
     }
 }

@@ -4,12 +4,12 @@
 //! classify -> preconditions -> prepare the copies -> merge or overwrite -> postconditions -> owners -> patch
 //! ```
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::OnceCell};
 
 use serde_json::Value;
 
 use super::{
-    Decision, Facts, Reason, Write,
+    Decision, Facts, Reason, RightToRead, Write,
     classify::{Class, Method, Verb, classify},
     compare::Authors,
     finish::{entries, patch},
@@ -78,8 +78,8 @@ fn run(
 /// `None` if the request can stay as it is.
 fn rewrite(update: &Update<'_>, facts: &Facts) -> Result<Option<Rewritten>, Refusal> {
     Ok(match classify(update)? {
-        Class::Current => preserved(update)?.map(|result| (Reason::Preserved, result)),
-        Class::Unversioned(reason) => Some((reason, with_live_version(update)?)),
+        Class::Current => preserved(update, facts)?.map(|result| (Reason::Preserved, result)),
+        Class::Unversioned(reason) => Some((reason, with_live_version(update, facts)?)),
         Class::Stale(method) => Some((method.reason(), rebase(update, facts, &method)?)),
     })
 }
@@ -96,36 +96,48 @@ fn rebase(update: &Update<'_>, facts: &Facts, method: &Method) -> Result<Value, 
         Method::Merge | Method::Overwrite => Verb::of(update, sent)?,
     };
     let authors = Authors::new(update, sent.base, &facts.between);
-    let mut stale = StaleWrite {
-        update,
-        right_to_read: facts.right_to_read,
-        overwrites: *method != Method::Merge,
-        verb: &verb,
-        authors: &authors,
-        stored_base,
-        sent,
-        copies: sent,
-        result: Cow::Borrowed(sent.request),
+    let prepared = OnceCell::new();
+    let through_the_rules = || {
+        let mut stale = StaleWrite {
+            update,
+            facts,
+            overwrites: *method != Method::Merge,
+            verb: &verb,
+            authors: &authors,
+            stored_base,
+            sent,
+            copies: sent,
+            result: Cow::Borrowed(sent.request),
+            edits: OnceCell::new(),
+        };
+        rules::check(Stage::Precondition, &stale)?;
+
+        let prepare = || Copies::prepare(update, sent.base, &authors);
+        let copies = (!stale.overwrites).then(|| prepared.get_or_init(prepare));
+        stale.copies = copies.map_or(sent, Copies::as_read);
+
+        stale.result = Cow::Owned(match copies {
+            Some(copies) => merged(&stale, copies)?,
+            None => with_live_version(update, facts)?,
+        });
+        rules::check(Stage::Postcondition, &stale)?;
+
+        let result = stale.result.to_mut();
+        match method {
+            Method::Merge => entries::settle(result, update.write, sent, update.shape, &verb)?,
+            Method::IgnoreVersion(_) => {
+                entries::keep_if_unchanged(result, update.live, update.shape)?
+            }
+            Method::Overwrite => {}
+        }
+        rules::check(Stage::Finished, &stale)?;
+        Ok(stale.result.into_owned())
     };
-    rules::check(Stage::Precondition, &stale)?;
-
-    let copies = (!stale.overwrites).then(|| Copies::prepare(update, sent.base, &authors));
-    stale.copies = copies.as_ref().map_or(sent, Copies::as_read);
-
-    stale.result = Cow::Owned(match &copies {
-        Some(copies) => merged(&stale, copies)?,
-        None => with_live_version(update)?,
-    });
-    rules::check(Stage::Postcondition, &stale)?;
-
-    let result = stale.result.to_mut();
-    match method {
-        Method::Merge => entries::settle(result, update.write, sent, update.shape, &verb)?,
-        Method::IgnoreVersion(_) => entries::keep_if_unchanged(result, update.live, update.shape)?,
-        Method::Overwrite => {}
+    let result = through_the_rules();
+    if authors.history.was_missed() {
+        return Err(Reason::HistoryUnavailable.into());
     }
-    rules::check(Stage::Finished, &stale)?;
-    Ok(stale.result.into_owned())
+    result
 }
 
 /// The live object with the client's changes.
@@ -142,21 +154,25 @@ fn merged(stale: &StaleWrite<'_>, copies: &Copies<'_>) -> Result<Value, Refusal>
 }
 
 /// The request, such that the API server stores it.
-fn with_live_version(update: &Update<'_>) -> Result<Value, Refusal> {
-    let mut result = preserved(update)?.unwrap_or_else(|| update.write.object.clone());
+fn with_live_version(update: &Update<'_>, facts: &Facts) -> Result<Value, Refusal> {
+    let mut result = preserved(update, facts)?.unwrap_or_else(|| update.write.object.clone());
     let version = update.live.metadata("resourceVersion").clone();
     result.set_metadata("resourceVersion", Some(version));
     Ok(result)
 }
 
 /// The request with the live values and owners at its preserved paths, if that differs.
-fn preserved(update: &Update<'_>) -> Result<Option<Value>, Refusal> {
+fn preserved(update: &Update<'_>, facts: &Facts) -> Result<Option<Value>, Refusal> {
     let (sides, shape) = (update.sides(None), update.shape);
     let goes = preserve::Emptied::Goes;
     let restored = preserve::restore(&update.preserved, sides.request, sides.live, shape, goes);
     let Cow::Owned(mut result) = restored else {
         return Ok(None);
     };
+    // The answer to a write shows the stored object, and so the preserved values.
+    if facts.right_to_read == RightToRead::Missing {
+        return Err(Reason::NotReadable.into());
+    }
     entries::settle(
         &mut result,
         update.write,

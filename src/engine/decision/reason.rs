@@ -115,7 +115,7 @@ reasons! {
         "The client has to read the object again, and work its change out anew.";
     Conflict DeletionBegan: "The object began to be deleted after the client read it",
         "The client has to read the object again.";
-    Conflict ChangedHands: "Another writer changed this field and set it back",
+    Conflict ChangedHands: "This field was changed and set back since the client read it",
         "A real conflict: the client has to read the object again.";
     Conflict KnownLock: "A controller relies on this 409 as a lock",
         "The client has to read the object again. No setting changes this.";
@@ -123,7 +123,7 @@ reasons! {
         "The client has to read the object again.";
     Conflict WouldFail: "The API server would refuse the result as invalid or too large",
         "The client has to read the object again.";
-    Conflict NotReadable: "The client may not read the object, and the answer to a merged write would show it",
+    Conflict NotReadable: "The client may not read the object, and the answer would show it values that it did not send",
         "Allow the client to `get` it.";
     Conflict OwnersInOtherVersion: "A manager owns fields under another apiVersion, and this write may change them",
         "The client has to read the object again.";
@@ -147,6 +147,10 @@ reasons! {
     Normalized Parked: "The object's parked fields were brought up to date", "";
     Normalized HandedBack: "The apply changes what another program has set, so it is treated as it would be without deconflict",
         "That is usually a 409 until the apply is forced. A dry run shows the forced result.";
+    Conflict HistoryUnavailable: "The versions since the one that the client read could not all be read",
+        "They were compacted away, or are too many to read in time.";
+    Conflict EarlierMutator: "An earlier mutator would not see the merged object unless it had `reinvocationPolicy: IfNeeded`",
+        "Set that on the policy or webhook, or narrow its rules or selectors so that they leave this object out.";
 }
 
 impl Reason {

@@ -18,6 +18,7 @@ pub(crate) struct Refusal {
 pub(crate) struct Findings {
     conflicts: Vec<FieldConflict>,
     writer: Option<String>,
+    note: Option<String>,
 }
 
 impl Findings {
@@ -40,6 +41,7 @@ impl Findings {
         Self {
             conflicts: locations.into_iter().map(blame).collect(),
             writer: authors.manager().map(str::to_owned),
+            ..Self::default()
         }
     }
 
@@ -51,7 +53,15 @@ impl Findings {
         };
         Self {
             conflicts: vec![conflict],
-            writer: None,
+            ..Self::default()
+        }
+    }
+
+    /// For an objection that names something outside the object.
+    pub(super) fn noting(note: String) -> Self {
+        Self {
+            note: Some(note),
+            ..Self::default()
         }
     }
 
@@ -80,6 +90,7 @@ impl From<Refusal> for Decision {
         Self {
             conflicts: refusal.findings.conflicts,
             writer: refusal.findings.writer,
+            note: refusal.findings.note,
             ..Self::new(refusal.reason)
         }
     }

@@ -24,6 +24,8 @@ pub(crate) struct Decision {
     pub conflicts: Vec<FieldConflict>,
     /// Given with conflicts: the client's field manager, if the request shows it.
     pub writer: Option<String>,
+    /// What a conflict names in place of paths.
+    pub note: Option<String>,
     /// Turns the request into `result`. Empty if the request stays as it is.
     pub patch: Patch,
     pub result: Option<Value>,
@@ -77,6 +79,7 @@ impl Decision {
             mode: Mode::Enforce,
             conflicts: Vec::new(),
             writer: None,
+            note: None,
             patch: Patch::default(),
             result: None,
             recomputed: Vec::new(),
@@ -110,6 +113,11 @@ impl Decision {
     /// Whether the write is really changed.
     pub(crate) fn patches(&self) -> bool {
         self.mode == Mode::Enforce && !self.patch.is_empty()
+    }
+
+    /// Whether the API server has to be made to answer 409, since the write's own version may be the live one.
+    pub(crate) fn forces_conflict(&self) -> bool {
+        self.mode == Mode::Enforce && self.reason == Reason::NotReadable
     }
 
     /// Whose writes the conflicts are with. A removal names no writer, and a request that sets no new
@@ -148,6 +156,9 @@ impl Decision {
             if !claims.is_empty() {
                 return format!("{}: {}.", reason.summary(), listed(claims));
             }
+        }
+        if let Some(note) = &self.note {
+            return format!("{summary}: {note}.");
         }
         let conflicts = self.conflicts.iter();
         let text = sentence(

@@ -2,7 +2,7 @@
 
 use super::{Retry, clashing_path};
 use crate::engine::{
-    decision::{Decision, Facts, Outcome, Reason, Write, decide},
+    decision::{Between, Decision, Facts, Outcome, Reason, Write, decide},
     path::Path,
     registration::{RegisteredClient, StaleWrites, Strategy, VersionInApply},
     schema::ResourceType,
@@ -36,8 +36,13 @@ impl Trial {
             changed.spec.stale_writes = stale_writes;
             changed
         };
+        // A refusal often comes before the versions in between are read. A trial only estimates.
+        let mut facts = facts.clone();
+        if matches!(facts.between, Between::Missing) {
+            facts.between = Between::Assumed;
+        }
         let passes = |changed: &RegisteredClient| {
-            decide(write, resource, changed, facts).outcome() == Outcome::Rebased
+            decide(write, resource, changed, &facts).outcome() == Outcome::Rebased
         };
 
         let clashing = decision.conflicts.iter().take(MAX_TRIED_PATHS);
@@ -61,6 +66,7 @@ impl Trial {
             Reason::KnownLock,
             Reason::GuardChanged,
             Reason::NotReadable,
+            Reason::HistoryUnavailable,
             Reason::StatusChanged,
             Reason::SpecChanged,
             Reason::FinalizersChanged,

@@ -59,6 +59,14 @@ impl ResourceType {
         api_version(&self.group, &self.version)
     }
 
+    /// Gives an item of a list, or an object's bare metadata, the type that it lacks.
+    pub(crate) fn stamp(&self, object: &mut Value) {
+        if let Some(fields) = object.as_object_mut() {
+            fields.shift_insert(0, "kind".to_owned(), self.kind.as_str().into());
+            fields.shift_insert(0, "apiVersion".to_owned(), self.api_version().into());
+        }
+    }
+
     /// The name that kubectl uses, as in `deployments.apps`.
     pub(crate) fn qualified_name(&self) -> String {
         match self.group.as_str() {

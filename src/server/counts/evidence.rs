@@ -13,9 +13,8 @@ use super::{
 };
 use crate::{
     cluster::{
-        cache::base_watch::{Versions, versions},
-        history::ObjectRef,
         limits::budget::Share,
+        snapshot::{ObjectRef, Versions},
     },
     engine::{
         decision::{Decision, Outcome, Reason, Write},
@@ -81,7 +80,7 @@ impl App {
                 seats.followed.entry(question).or_default().is_fresh()
             });
             let object = (write.live.as_ref()).and_then(|live| ObjectRef::of(&case.resource, live));
-            let later = object.map(|object| versions(app.client.clone(), object));
+            let later = object.map(|it| it.versions_after(it.live_version, app.client.clone()));
             let (of_type, is_rescue) = (
                 case.resource.clone(),
                 decision.outcome() == Outcome::Rebased,

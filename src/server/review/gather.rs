@@ -4,9 +4,10 @@ use std::{borrow::Cow, sync::Arc};
 
 use crate::{
     cluster::{
-        facts::{self, Asker},
-        history::{History, ObjectRef, Source},
+        facts,
+        history::{History, Source},
         limits::budget::Share,
+        snapshot::ObjectRef,
         transport::api,
     },
     engine::{
@@ -24,6 +25,8 @@ pub(in crate::server) struct Case {
     pub resource: Arc<ResourceType>,
     pub registration: Arc<RegisteredClient>,
     pub facts: Facts,
+    /// The decision that asked for more facts. It stands if they do not come.
+    pub pending: Option<Decision>,
 }
 
 /// Why no decision could be made. A stale write then keeps its 409, and a fresh one passes as it is.
@@ -106,7 +109,7 @@ impl App {
         };
         let all = || registrations.iter().map(Arc::as_ref);
         let source = Source::Cache(&self.bases);
-        let marks = Facts {
+        let mut marks = Facts {
             is_stale_by_marks: facts::is_stale_by_marks(source, write, &resource, share).await,
             digest_key: self.identity.digest_key(),
             ..Facts::NONE
@@ -114,7 +117,10 @@ impl App {
         let policy = Policy::of(write.subject(), environment, all());
         let registration = match decision::cover(write, environment, all()) {
             Ok(registration) => registration,
-            Err(reason) => return Ok(share.compute(|| policy.decide(write, Err(reason), &marks))),
+            Err(reason) => {
+                let decide = |facts: &Facts| policy.decide(write, Err(reason), facts);
+                return Ok(self.decide_from(write, &mut marks, share, decide));
+            }
         };
         let shared = registrations
             .iter()
@@ -125,22 +131,19 @@ impl App {
                 .cloned()
                 .unwrap_or_else(|| registration.clone().into()),
             facts: marks,
+            pending: None,
         });
         if !registration.spec.only_observes() {
             let rules = write.rules(&resource, &registration.spec);
             if let Some(stored) = write.stored().filter(|_| rules.needs_base()) {
                 self.bases.remember(stored, share).await;
             }
-            let asker = Asker::Webhook {
-                bases: &self.bases,
-                readers: &self.readers,
-            };
             let needs = Needs {
                 write,
                 resource: &resource,
                 registration,
             };
-            let fetched = facts::fetch(&self.client, asker, needs, share).await?;
+            let fetched = facts::fetch(&self.client, self.asker(), needs, share).await?;
             case.facts = Facts {
                 is_stale_by_marks: case.facts.is_stale_by_marks,
                 digest_key: case.facts.digest_key.clone(),
@@ -152,6 +155,7 @@ impl App {
         if !is_current {
             registration.to_mut().spec.ownership = None;
         }
-        Ok(share.compute(|| policy.decide(write, Ok(&registration), &case.facts)))
+        let decide = |facts: &Facts| policy.decide(write, Ok(&registration), facts);
+        Ok(self.decide_in_rounds(write, case, share, decide).await?)
     }
 }

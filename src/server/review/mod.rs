@@ -5,6 +5,7 @@ mod gather;
 pub(super) mod guard;
 mod log;
 mod own_names;
+mod rounds;
 
 use std::{sync::Arc, time::Duration};
 
@@ -155,7 +156,8 @@ impl App {
         );
         let mut decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
             tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
-            self.undecided(&write)
+            let pending = case.as_mut().and_then(|case| case.pending.take());
+            pending.unwrap_or_else(|| self.undecided(&write))
         });
         let is_nearly_late = allowed.as_secs() < TIMEOUT_SECONDS.into();
         let (answer, attempt, sampled) = share.compute(|| {

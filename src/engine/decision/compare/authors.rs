@@ -3,11 +3,11 @@
 //! Only `managedFields` can tell, so writers are told apart by their field manager. An update takes
 //! each field whose value it changes. One that removes a field leaves no trace of its writer.
 
-use std::{cell::OnceCell, collections::BTreeSet};
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet};
 
 use serde_json::Value;
 
-use super::Place;
+use super::{History, Place};
 use crate::engine::{
     decision::{Between, Write, update::Update},
     ownership::{Changes, Entry, FieldSet, Owners, UNNAMED_MANAGER, entries},
@@ -45,7 +45,7 @@ pub(crate) struct Authors<'a> {
     base: &'a Value,
     live: &'a Value,
     shape: Shape<'a>,
-    between: &'a Between,
+    pub history: History<'a>,
     /// Finding it can take a diff, and most merges never ask.
     manager: OnceCell<Option<&'a str>>,
     base_time: OnceCell<Option<&'a str>>,
@@ -56,13 +56,13 @@ pub(crate) struct Authors<'a> {
 }
 
 impl<'a> Authors<'a> {
-    pub(crate) fn new(update: &Update<'a>, base: &'a Value, between: &'a Between) -> Self {
+    pub(crate) fn new(update: &'a Update<'a>, base: &'a Value, between: &'a Between) -> Self {
         Self {
             write: update.write,
             base,
             live: update.live,
             shape: update.shape,
-            between,
+            history: History::new(update, between),
             manager: OnceCell::new(),
             base_time: OnceCell::new(),
             latest_rival: OnceCell::new(),
@@ -130,49 +130,32 @@ impl<'a> Authors<'a> {
 
     /// Who provably made all the changes at `place` since the base.
     pub(crate) fn of_every_change(&self, place: &Place<'_>, trail: &Trail<'_>) -> Author {
-        match (self.by_owners(place), self.between) {
-            ((author, true), _) | ((author, _), Between::Assumed) => author,
-            (_, Between::Missing) => Author::Unknown,
-            (_, Between::Versions(versions)) => {
-                let path = &trail.location().elements;
-                let touches = |(changes, _): &&(Changes, _)| {
-                    changes.written.overlaps(path) || changes.removed.overlaps(path)
-                };
-                let writes = self.writes.get_or_init(|| self.writes_through(versions));
-                Author::of_all(writes.iter().filter(touches).map(|(_, author)| *author))
-            }
+        if self.manager().is_none() {
+            return Author::Unknown;
         }
+        if self.history.is_assumed() {
+            return self.of_last_changes(place);
+        }
+        let path = &trail.location().elements;
+        let touches = |(changes, _): &&(Changes, _)| {
+            changes.written.overlaps(path) || changes.removed.overlaps(path)
+        };
+        let writes = self.writes.get_or_init(|| self.writes_since_base());
+        Author::of_all(writes.iter().filter(touches).map(|(_, author)| *author))
     }
 
-    /// Whether only the versions in between can prove who changed `place`.
-    pub(crate) fn need_versions_for(&self, place: &Place<'_>) -> bool {
-        self.manager().is_some() && !self.by_owners(place).1
-    }
-
-    /// What the owners say, and whether that is proof. It is none where the last writer
-    /// [hides](Place::hides_writers) the earlier ones, or where the client may have removed a field that
-    /// another manager owned.
-    fn by_owners(&self, place: &Place<'_>) -> (Author, bool) {
-        let (mut authors, mut is_proof) = (Vec::new(), true);
-        place.walk(
-            &Trail::Root,
-            |place| !place.is_changed_meanwhile(),
-            &mut |value, _| {
-                if value.is_changed_meanwhile() {
-                    let author = self.of(value);
-                    is_proof &= !value.hides_writers()
-                        && (value.values.live.is_some() || author == Author::Client);
-                    authors.push(author);
-                }
-            },
-        );
-        (Author::of_all(authors), is_proof)
+    fn of_last_changes(&self, place: &Place<'_>) -> Author {
+        let mut authors = Vec::new();
+        let is_unchanged = |place: &Place<'_>| !place.is_changed_meanwhile();
+        place.walk(&Trail::Root, is_unchanged, &mut |value, _| {
+            authors.extend(value.is_changed_meanwhile().then(|| self.of(value)));
+        });
+        Author::of_all(authors)
     }
 
     /// A write owns each value that it set. One that only removed some shows no writer.
-    fn writes_through(&self, versions: &[Value]) -> Vec<(Changes, Author)> {
-        let before = std::iter::once(self.base).chain(versions);
-        let write = |(before, after)| {
+    fn writes_since_base(&self) -> Vec<(Changes, Author)> {
+        let write = |before: &Value, after: &Value| {
             let changes = Changes::between(before, after, self.shape);
             let author = if !changes.written.is_empty() {
                 self.among(owners_of(after, &changes.written))
@@ -185,10 +168,14 @@ impl<'a> Authors<'a> {
             };
             (changes, author)
         };
-        before
-            .zip(versions.iter().chain([self.live]))
-            .map(write)
-            .collect()
+        let between = self.history.at_endpoint().map(Cow::Owned);
+        let mut before = Cow::Borrowed(self.base);
+        let each = between.chain([Cow::Borrowed(self.live)]).map(|after| {
+            let written = write(&before, &after);
+            before = after;
+            written
+        });
+        each.collect()
     }
 
     /// Whether nobody else is known to write to this endpoint.

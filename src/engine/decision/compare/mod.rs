@@ -2,10 +2,13 @@
 
 mod authors;
 mod finder;
+mod history;
+pub(crate) mod leaves;
 mod place;
 
 pub(crate) use self::{
     authors::{Author, Authors},
     finder::Finder,
+    history::History,
     place::{Part, Place},
 };

@@ -123,19 +123,6 @@ impl<'a> Place<'a> {
             && has_grown(live)
     }
 
-    /// For an indivisible place: whether its owners may be only the last of those who changed it. That
-    /// is so in a list that the API server records whole, and for a list or map that is one value.
-    pub(crate) fn hides_writers(&self) -> bool {
-        let holds_several = self
-            .values
-            .live
-            .is_some_and(|live| live.is_array() || live.is_object());
-        // An item that was added is indivisible too, but each of its fields has an owner.
-        let is_new_item =
-            self.is_item() && self.values.base.is_none() && !self.live_owners.own_it_whole();
-        self.live_owners.are_of_whole_list || (holds_several && !is_new_item)
-    }
-
     pub(crate) fn field(&self, name: &str) -> Self {
         let values = self.values.map(|side| side?.get(name));
         let role = match self.shape.object_layout() {

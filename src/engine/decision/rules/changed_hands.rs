@@ -1,50 +1,53 @@
-//! A field that changed hands was written.
+//! A field that was changed and set back has changed.
 //!
-//! Values cannot show that a field went from A to B and back to A. Its owner can, since an update
-//! takes each field that it changes. A client that moves such a field to B again would undo the
-//! write that took it back.
+//! The base and the live object cannot show that a field went from A to B and back. A write that moves it
+//! to B would undo the write that took it back, as a PUT does that is sent again after a lost answer.
 
 use super::StaleWrite;
 use crate::engine::{
-    decision::{compare::Place, refusal::Findings},
-    ownership::{ANCIENT_CHANGES, BEFORE_FIRST_APPLY, Entry},
+    decision::{
+        compare::{Author, Place, leaves},
+        prepare::recomputed,
+        refusal::Findings,
+    },
+    ownership::FieldSet,
     path::Trail,
 };
 
 pub(super) fn was_set_back(stale: &StaleWrite<'_>) -> Option<Findings> {
-    let (root, authors) = (stale.root(), stale.authors);
-    let base_time = root.base_owners.entries().map(Entry::time).max();
-    // A takeover only drops entries or moves fields to an Apply entry, so it never looks like this.
-    let has_taken = |entry: Entry<'_>, place: &Place<'_>| {
-        let had_it = |old: Entry<'_>| !old.is_apply() && old.manager() == entry.manager();
-        // The API server moves fields to these two by itself, without any write to them.
-        let is_bookkeeping = entry.manager() == BEFORE_FIRST_APPLY
-            || (entry.manager() == ANCIENT_CHANGES && Some(entry.time()) <= base_time);
-        !entry.is_apply()
-            && !is_bookkeeping
-            && !place.base_owners.entries().any(had_it)
-            && !authors.is_client(entry)
-    };
-    // A list that is owned whole changes hands whenever any of its items changes. That says
-    // something only while all of it is as it was.
+    let (shape, live) = (stale.update.shape, stale.update.live);
+    let edits = stale.edits();
+    if edits.is_empty() {
+        return None;
+    }
+    let mut set_back = FieldSet::default();
+    for version in stale.authors.history.at_endpoint() {
+        set_back.extend(leaves::differing_among(edits, [live, &version], shape));
+    }
+    // The merge has already judged what differs between the base and the live object.
+    let copies = [live, stale.sent.base];
+    set_back.take(&leaves::differing_among(&set_back, copies, shape));
+    if !set_back.is_empty() {
+        set_back.take(&own_gauges(stale));
+    }
+    let location = || leaves::locate(&set_back, [live, &stale.result], shape);
+    (!set_back.is_empty()).then(|| stale.blame(location()))
+}
+
+/// The places under `recomputed` that the request changes, and that only the client has changed since.
+fn own_gauges(stale: &StaleWrite<'_>) -> FieldSet {
+    let mut gauges = FieldSet::default();
     let is_whole = |place: &Place<'_>| {
-        !place.is_changed_by_request()
-            || (place.live_owners.own_it_whole() && !place.is_changed_meanwhile())
+        place.recomputed.is_astray() || place.is_condition() || !place.is_changed_by_request()
     };
-    let mut found = None;
-    root.walk(&Trail::Root, is_whole, &mut |place, trail| {
-        if found.is_none()
-            && place.values.live.is_some()
-            && !place.live_owners.are_of_whole_list
-            && place.is_changed_by_request()
-            && !place.is_changed_meanwhile()
-            && place
-                .live_owners
-                .entries()
-                .any(|entry| has_taken(entry, place))
-        {
-            found = Some(trail.location());
-        }
-    });
-    Some(stale.blame(found?))
+    stale
+        .root()
+        .walk(&Trail::Root, is_whole, &mut |place, trail| {
+            if recomputed::covers(place)
+                && stale.authors.of_every_change(place, trail) == Author::Client
+            {
+                gauges.extend(FieldSet::of_path(trail.location().elements));
+            }
+        });
+    gauges
 }

@@ -1,4 +1,4 @@
-//! Finds the guarded paths that changed since the client read the object.
+//! Finds the guarded paths that any version has changed since the client read the object.
 
 use serde_json::Value;
 
@@ -13,8 +13,21 @@ use crate::engine::{
 pub(super) fn has_changed(stale: &StaleWrite<'_>) -> Option<Findings> {
     let update = stale.update;
     let (base, live) = (stale.stored_base?, update.write.stored()?);
-    let locations = changed(&update.rules.guard, base, live, update.stored_shape);
-    (!locations.is_empty()).then(|| stale.blame_stored(locations))
+    let guard = &update.rules.guard;
+    if guard.is_empty() {
+        return None;
+    }
+    let changes_in = |version: &Value| {
+        Some(changed(guard, base, version, update.stored_shape)).filter(|it| !it.is_empty())
+    };
+    let earlier = || {
+        stale
+            .authors
+            .history
+            .stored()
+            .find_map(|it| changes_in(&it))
+    };
+    Some(stale.blame_stored(changes_in(live).or_else(earlier)?))
 }
 
 pub(super) fn changed(

@@ -36,8 +36,10 @@ pub(super) fn spec_has_changed(stale: &StaleWrite<'_>) -> Option<Findings> {
     } else if is_controller_s_main_write(stale) {
         let root = whole_object(stale);
         changed.find(|name| {
-            let trail = Trail::Field(&Trail::Root, name);
-            stale.authors.of_every_change(&root.field(name), &trail) != Author::Client
+            let (field, trail) = (root.field(name), Trail::Field(&Trail::Root, name));
+            // A PUT that holds the live value was worked out from that value, whoever stored it first.
+            !(field.is_agreed() && stale.verb.is_put())
+                && stale.authors.of_every_change(&field, &trail) != Author::Client
         })?
     } else {
         return None;

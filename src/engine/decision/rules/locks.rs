@@ -9,7 +9,6 @@ use super::{StaleWrite, guard};
 use crate::engine::{
     decision::refusal::Findings,
     object::Object as _,
-    ownership::entries,
     path::{Location, Path},
     schema::ResourceType,
 };
@@ -34,8 +33,6 @@ enum Kind {
     Plain,
     /// Storing the value grants something, so writing the stored value again is not harmless.
     Claim,
-    /// A status that is spent and refilled, so it can have changed and yet look as it was read.
-    Refillable,
     /// It holds only once the pod has ended.
     Ended,
 }
@@ -53,22 +50,13 @@ const CREATION: &[&str] = &[
 const MANAGED_FINALIZER: &str = "/metadata/finalizers/finalizer.managedresource.crossplane.io";
 /// Only a reference with `controller: true` counts.
 const CONTROLLER: &str = "/metadata/ownerReferences/*/controller";
-/// What a write to the main resource, or a deletion, can change outside the spec.
-const EDITED_METADATA: [&str; 6] = [
-    "labels",
-    "annotations",
-    "finalizers",
-    "ownerReferences",
-    "deletionTimestamp",
-    "managedFields",
-];
 
 const LOCKS: &[Lock] = &[
     Lock {
         resource: Some(("policy", "poddisruptionbudgets")),
         writes: &["/status"],
         guards: &["/status", "/spec"],
-        kind: Kind::Refillable,
+        kind: Kind::Plain,
         protects: "The count that evictions spend. A stale status would hand a spent disruption back, or spend one that a new spec took away.",
     },
     Lock {
@@ -202,11 +190,12 @@ pub(super) fn passes_a_lock(stale: &StaleWrite<'_>) -> Option<Findings> {
         let Some(base) = stale.base() else {
             return Some(Findings::at(written));
         };
-        let mut guards = lock.guards.iter();
-        let changed = guards.find_map(|path| change(resource, path, base, live));
-        let changed = changed.or_else(|| {
-            (lock.kind == Kind::Refillable && status_was_written(base, live)).then_some(written)
-        })?;
+        let change_in = |version: &Value| {
+            let mut guards = lock.guards.iter();
+            guards.find_map(|path| change(resource, path, base, version))
+        };
+        let earlier = || stale.authors.history.stored().find_map(|it| change_in(&it));
+        let changed = change_in(live).or_else(earlier)?;
         Some(stale.blame_stored(vec![changed]))
     })
 }
@@ -215,17 +204,6 @@ fn locks_of(resource: &ResourceType) -> impl Iterator<Item = &'static Lock> {
     let resource = (&*resource.group, &*resource.plural);
     let locks = LOCKS.iter();
     locks.filter(move |lock| lock.resource.is_none_or(|own| own == resource))
-}
-
-/// For a status that has its old values. A write shows in the entries, unless it came within the
-/// second and left the same owners. Then it shows in a new version that nothing else explains.
-fn status_was_written(base: &Value, live: &Value) -> bool {
-    let [before, after] = [base, live].map(|copy| {
-        let of_status = entries(copy).filter(|entry| entry.subresource() == "status");
-        of_status.map(|entry| entry.0)
-    });
-    let is_same = |field| base.metadata(field) == live.metadata(field);
-    before.ne(after) || EDITED_METADATA.into_iter().all(is_same)
 }
 
 /// Whether `path` lies in, or holds, a place that a lock writes or guards.

@@ -60,7 +60,7 @@ const RULES: &[Rule] = &[
         reason: Reason::NotReadable,
         stage: Stage::Precondition,
         holds: Holds::Always,
-        check: |stale| (stale.right_to_read == RightToRead::Missing).then(Findings::default),
+        check: |stale| (stale.facts.right_to_read == RightToRead::Missing).then(Findings::default),
         when: "the client [may not read the object](#a-merge-grants-nothing)",
     },
     Rule {
@@ -130,13 +130,6 @@ const RULES: &[Rule] = &[
         when: "the request [does not know of the client's own earlier change](#the-clients-own-status-is-never-mixed) to the status",
     },
     Rule {
-        reason: Reason::ChangedHands,
-        stage: Stage::Postcondition,
-        holds: Holds::ForMerges,
-        check: changed_hands::was_set_back,
-        when: "another manager [changed the field and set it back](#a-field-that-changed-hands-was-written)",
-    },
-    Rule {
         reason: Reason::FinalizerOnDeleted,
         stage: Stage::Postcondition,
         holds: Holds::Always,
@@ -196,6 +189,21 @@ const RULES: &[Rule] = &[
         holds: Holds::ForMerges,
         check: halves::finalizers_have_changed,
         when: "a controller that keeps a finalizer writes the status, and [another manager has changed the finalizers](#a-controllers-write-does-not-merge-over-the-other-half)",
+    },
+    // These two come last, since the first may need requests and the second would hide a real conflict.
+    Rule {
+        reason: Reason::ChangedHands,
+        stage: Stage::Postcondition,
+        holds: Holds::ForMerges,
+        check: changed_hands::was_set_back,
+        when: "the write changes a field that [was changed and set back](#a-field-that-was-set-back-has-changed)",
+    },
+    Rule {
+        reason: Reason::EarlierMutator,
+        stage: Stage::Postcondition,
+        holds: Holds::ForMerges,
+        check: |stale| stale.facts.earlier_mutator.clone().map(Findings::noting),
+        when: "a mutating policy or webhook [ran before deconflict](#an-earlier-mutator-has-to-see-the-result), and will not run again",
     },
     // The owners are stored too, and can be half of an object.
     Rule {

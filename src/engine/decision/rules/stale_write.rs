@@ -1,25 +1,26 @@
 //! What every rule is shown.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::OnceCell};
 
 use serde_json::Value;
 
 use crate::engine::{
     decision::{
-        RightToRead,
+        Facts,
         classify::Verb,
-        compare::{Authors, Place},
+        compare::{Authors, Place, leaves},
         refusal::Findings,
         update::Update,
     },
     merge::Sides,
+    ownership::FieldSet,
     path::Location,
 };
 
 /// A stale write on its way through the pipeline.
 pub(crate) struct StaleWrite<'a> {
     pub update: &'a Update<'a>,
-    pub right_to_read: RightToRead,
+    pub facts: &'a Facts,
     /// The request is stored as it is, so it also writes the old values that it carries.
     pub overwrites: bool,
     pub verb: &'a Verb<'a>,
@@ -32,11 +33,19 @@ pub(crate) struct StaleWrite<'a> {
     pub copies: Sides<&'a Value>,
     /// The request stands in for it until there is one.
     pub result: Cow<'a, Value>,
+    pub edits: OnceCell<FieldSet>,
 }
 
 impl<'a> StaleWrite<'a> {
     pub(crate) fn root(&self) -> Place<'a> {
         self.update.place(self.copies.base, self.copies.request)
+    }
+
+    /// What the result changes in the live object. Only for rules that come after the merge.
+    pub(crate) fn edits(&self) -> &FieldSet {
+        let Update { live, shape, .. } = *self.update;
+        self.edits
+            .get_or_init(|| leaves::differing([live, &self.result], shape))
     }
 
     /// `None` if it is not known, which a write that is not merged can do without.

@@ -219,8 +219,9 @@ impl Played {
             live: Some(self.live.object()),
             ..Write::default()
         };
+        let as_text = |version: &Value| version.to_string().as_bytes().into();
         let facts = Facts {
-            between: Between::Versions(self.between.clone()),
+            between: Between::Versions(self.between.iter().map(as_text).collect()),
             ..Facts::assumed(Some(self.base.object()))
         };
         decide(&write, &gadgets(), &registration(choices), &facts)

@@ -105,7 +105,7 @@ impl Story {
         };
         let between = self.versions[1..self.versions.len() - 1]
             .iter()
-            .map(Version::object);
+            .map(|version| version.object().to_string().as_bytes().into());
         let facts = Facts {
             between: if self.has_history {
                 Between::Versions(between.collect())
