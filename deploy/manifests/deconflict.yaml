@@ -544,6 +544,8 @@ spec:
                   it needs. Swept, with ownership: the takeover is done on every existing object. Hidden,
                   present only while true: a registration that is earlier by name decides some of its writes.
                   UnknownPath, present only while true: it lists a path that none of its resources has.
+                  EarlierMutator, present only while true: some stale writes keep their 409, since a merge could
+                  undo what a mutating policy or an earlier webhook does.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1336,6 +1338,10 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [deconflict, deconflict-parked]
     verbs: [get, list, watch, update]
+  # A stale write keeps its 409 if a merge could undo what a policy or an earlier webhook did to it.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list, watch]
   # Without `escalate`, the server can write there only the rules that it already holds.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
@@ -1644,6 +1650,12 @@ spec:
           apiGroups: [deconflict.dev, "", apiextensions.k8s.io]
           resources: [registeredclients, namespaces, customresourcedefinitions]
           clusterScope: true
+        - verbs: [list, watch]
+          apiGroups: [admissionregistration.k8s.io]
+          resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+          clusterScope: true
+      nonResourceRules:
+        - {verbs: [get], nonResourceURLs: [/apis/admissionregistration.k8s.io/*]}
 ---
 # Source: deconflict/templates/flow-control.yaml
 # Service accounts share one priority level. There, the server's read of an old version would

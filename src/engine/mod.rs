@@ -11,6 +11,7 @@
 //! | [`merge`] | Can two writers' changes both be kept? |
 //! | [`ownership`] | Which field manager owns which field, before and after? |
 //! | [`parking`] | Which claims does `yield` set aside, and when does an apply need them back? |
+//! | [`mutators`] | Would a merge get past a mutating policy, or a webhook that ran earlier? |
 //! | [`evidence`] | Which setting would have helped, and what does the client's retry show? |
 //! | [`sweep`] | Which owners should an object lose that nobody is writing? |
 //! | [`fight`] | When do two writers count as fighting over a path? |
@@ -31,6 +32,7 @@ mod fuzzing;
 mod generated;
 pub(crate) mod json;
 pub(crate) mod merge;
+pub(crate) mod mutators;
 pub(crate) mod object;
 pub(crate) mod ownership;
 pub(crate) mod parking;

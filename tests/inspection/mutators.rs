@@ -1,19 +1,10 @@
-//! A merge can undo what a policy or an earlier webhook forced. `doctor` names those, with the cure.
+//! `doctor` and `inspect` name the policies and earlier webhooks that keep a 409, with the cure.
 
-use support::write::data;
-
-use crate::inspection::doctor::visit_to;
+use crate::inspection::doctor::{Visit, visit_to};
 use crate::inspection::prelude::*;
+use crate::production::earlier_mutators::*;
 
 const GROUP: &str = "admissionregistration.k8s.io";
-
-fn updates_of(resource: &str) -> Value {
-    json!({"operations": ["UPDATE"], "apiGroups": [""], "apiVersions": ["*"], "resources": [resource]})
-}
-
-fn in_namespace(name: &str) -> Value {
-    json!({"matchLabels": {"kubernetes.io/metadata.name": name}})
-}
 
 /// The messages of the check `mutators`.
 fn warnings(scene: &Scene, object: &Value) -> Vec<String> {
@@ -25,95 +16,116 @@ fn warnings(scene: &Scene, object: &Value) -> Vec<String> {
         .collect()
 }
 
-/// Whether the API server under test has the beta of MutatingAdmissionPolicy.
-fn has_policies() -> bool {
-    let mut server = std::process::Command::new(binaries::get().path("kube-apiserver"));
-    let version = stdout_of(server.arg("--version"));
-    version.split('.').nth(1).unwrap().parse::<u32>().unwrap() >= 34
-}
+/// Kubernetes 1.29 has no such policies, so these tests fail there, and are left out of its run.
+mod policies {
+    use super::*;
 
-/// Installs a policy that withdraws a ConfigMap's approval when its image changes.
-fn install_policy(scene: &Scene, name: &str, constraints: Value, binding: Option<Value>) {
-    let create = |kind: &str, spec| {
+    fn scene_with_policies() -> Scene {
+        let flags = vec![
+            "--feature-gates=MutatingAdmissionPolicy=true".to_owned(),
+            format!("--runtime-config={GROUP}/v1beta1=true"),
+        ];
+        let options = ControlPlaneOptions {
+            flags,
+            ..Default::default()
+        };
+        let scene = Scene::on(Stack::start_with(options, WebhookOptions::default()));
+        scene.register(json!({}));
+        scene
+    }
+
+    fn create(scene: &Scene, kind: &str, name: &str, spec: Value) -> Value {
         let api_version = format!("{GROUP}/v1beta1");
         let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec});
-        scene.cluster().admin.create(&object).ok();
-    };
-    let withdraw = "[JSONPatch{op: 'add', path: '/data/approved', value: 'no'}]";
-    create(
-        "MutatingAdmissionPolicy",
-        json!({
-            "matchConstraints": edited(&json!({"resourceRules": [updates_of("configmaps")]}), constraints),
-            "matchConditions": [{"name": "new-image", "expression": "object.data.image != oldObject.data.image"}],
+        scene.cluster().admin.create(&object).ok()
+    }
+
+    /// A policy that withdraws a ConfigMap's approval when its image changes.
+    fn install(scene: &Scene, name: &str, choices: Value) -> Value {
+        let withdraw = format!(
+            "{NEW_IMAGE} ? [JSONPatch{{op: 'add', path: '/data/approved', value: 'no'}}] : []"
+        );
+        let usual = json!({
+            "matchConstraints": {"resourceRules": [updates_of("configmaps")]},
             "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": withdraw}}],
             "reinvocationPolicy": "Never",
-        }),
-    );
-    if let Some(resources) = binding {
+        });
         create(
-            "MutatingAdmissionPolicyBinding",
-            json!({"policyName": name, "matchResources": resources}),
-        );
+            scene,
+            "MutatingAdmissionPolicy",
+            name,
+            edited(&usual, choices),
+        )
     }
-}
 
-#[test]
-#[ignore = "slow: starts a control plane"]
-fn a_merge_undoes_a_policy_until_doctor_s_command_has_it_reinvoked() {
-    let unapproved = config_map(json!({"image": "1", "approved": "no"}));
-    if !has_policies() {
-        let scene = Scene::registered(json!({}));
-        let served = scene
-            .other
-            .get_path(&format!("/apis/{GROUP}/v1beta1/mutatingadmissionpolicies"));
-        served.expect_code(404);
-        visit_to(&scene, &scene.create(unapproved)).finds("mutators", "Pass", "no policy");
-        return;
+    fn bind(scene: &Scene, name: &str, resources: Value) -> Value {
+        let spec = json!({"policyName": name, "matchResources": resources});
+        create(scene, "MutatingAdmissionPolicyBinding", name, spec)
     }
-    let flags = vec![
-        "--feature-gates=MutatingAdmissionPolicy=true".to_owned(),
-        format!("--runtime-config={GROUP}/v1beta1=true"),
-    ];
-    let options = ControlPlaneOptions {
-        flags,
-        ..Default::default()
-    };
-    let scene = Scene::on(Stack::start_with(options, WebhookOptions::default()));
-    scene.register(json!({}));
-    let (same, elsewhere) = (
-        json!({}),
-        json!({"namespaceSelector": in_namespace("elsewhere")}),
-    );
-    install_policy(&scene, "unbound", same.clone(), None);
-    install_policy(&scene, "bound-elsewhere", same.clone(), Some(elsewhere));
-    let excluding = json!({"excludeResourceRules": [updates_of("configmaps")]});
-    install_policy(&scene, "excluding", excluding, Some(same.clone()));
-    install_policy(&scene, "withdraw", same.clone(), Some(same));
 
-    let read = scene.create(unapproved);
-    let live = scene.meanwhile(&read, data(json!({"approved": "yes"})));
-    let approval_after_new_image = |copy: &Value| {
-        let sent = edited(copy, data(json!({"image": "2"})));
-        scene.client.dry_run().put(&sent).ok()["data"]["approved"].take()
-    };
-    eventually("the policy acts on a fresh write", || {
-        approval_after_new_image(&live) == "no"
-    });
-    assert_eq!(approval_after_new_image(&read), "yes");
+    #[test]
+    #[ignore = "slow: starts a control plane"]
+    fn a_bound_policy_keeps_the_409_until_doctor_s_command_has_it_reinvoked() {
+        let scene = scene_with_policies();
+        let excluding =
+            json!({"matchConstraints": {"excludeResourceRules": [updates_of("configmaps")]}});
+        install(&scene, "unbound", json!({}));
+        for (name, choices, resources) in [
+            (
+                "elsewhere",
+                json!({}),
+                json!({"namespaceSelector": in_namespace("elsewhere")}),
+            ),
+            ("excluding", excluding, json!({})),
+            (
+                "withdraw",
+                json!({}),
+                json!({"objectSelector": {"matchLabels": {"gated": "yes"}}}),
+            ),
+        ] {
+            install(&scene, name, choices);
+            bind(&scene, name, resources);
+        }
+        let write = new_image(&scene, json!({"gated": "yes"}));
+        wait_for_withdrawal(&scene, &write);
 
-    assert_eq!(warnings(&scene, &read).len(), 1);
-    let visit = visit_to(&scene, &read);
-    visit.follows(&visit.finds("mutators", "Warn", "MutatingAdmissionPolicy withdraw"));
+        keeps_its_409(&scene, &write, &[r#"policy "withdraw""#, "IfNeeded"]);
+        let message = wait_for_status(&scene, "withdraw");
+        assert!(message.ends_with(r#"does: policy "withdraw" needs reinvocationPolicy: IfNeeded"#));
+        scene.merges(&new_image(&scene, json!({})));
 
-    visit.finds("mutators", "Pass", "no policy");
-    eventually("the policy acts on a merged write", || {
-        approval_after_new_image(&read) == "no"
-    });
+        assert_eq!(warnings(&scene, &write.target).len(), 1);
+        let visit = visit_to(&scene, &write.target);
+        visit.follows(&visit.finds("mutators", "Warn", r#"policy "withdraw""#));
+
+        visit.finds("mutators", "Pass", "no policy");
+        merges_with_approval(&scene, &write, "no");
+    }
+
+    #[test]
+    #[ignore = "slow: starts a control plane"]
+    fn a_policy_with_a_condition_on_the_object_keeps_the_409_until_it_is_unbound() {
+        let scene = scene_with_policies();
+        let conditions = when("object.data.approved == 'yes'");
+        let choices = json!({"reinvocationPolicy": "IfNeeded", "matchConditions": conditions});
+        install(&scene, "withdraw", choices);
+        let binding = bind(&scene, "withdraw", json!({}));
+        let write = new_image(&scene, json!({}));
+        wait_for_withdrawal(&scene, &write);
+
+        keeps_its_409(&scene, &write, &[r#"policy "withdraw""#]);
+        let finding =
+            visit_to(&scene, &write.target).finds("mutators", "Warn", "no match condition");
+        assert_eq!(finding["fix"], Value::Null);
+
+        scene.cluster().admin.delete(&binding).ok();
+        merges_with_approval(&scene, &write, "yes");
+    }
 }
 
 #[test]
 fn only_earlier_webhooks_that_match_and_run_once_are_named() {
-    let scene = Scene::registered(json!({}));
+    let scene = scene_apart();
     let object = scene.create(config_map(json!({})));
     let nowhere = Port::reserve();
     let webhook = |name: &str, choices| {
@@ -155,6 +167,7 @@ fn only_earlier_webhooks_that_match_and_run_once_are_named() {
     );
 
     assert_eq!(warnings(&scene, &object).len(), 2);
+    Visit::whole(scene.cluster()).finds("mutators", "Warn", "wildcard.example.com");
     let visit = visit_to(&scene, &object);
     for name in ["named.example.com", "wildcard.example.com"] {
         visit.follows(&visit.finds("mutators", "Warn", name));

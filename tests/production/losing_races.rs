@@ -130,7 +130,8 @@ fn a_write_that_an_earlier_webhook_stamps_anew_in_each_attempt() {
         Some(json!([{"op": "add", "path": "/spec/color", "value": fastrand::u64(..).to_string()}]))
     });
     let only = format!("request.userInfo.username == '{}'", scene.client.user);
-    let entry = json!({"matchConditions": [{"name": "client", "expression": only}]});
+    let conditions = json!([{"name": "client", "expression": only}]);
+    let entry = json!({"matchConditions": conditions, "reinvocationPolicy": "IfNeeded"});
     let name = format!("a-{}", scene.name);
     let configuration = stamper.configuration("Mutating", &name, &scene.name, entry);
     scene.cluster().admin.create(&configuration).ok();

@@ -1,5 +1,6 @@
 //! deconflict as a platform team runs it: installed from `deploy/`, replicated, and under faults.
 
+pub mod earlier_mutators;
 pub mod rig;
 
 mod certificates;

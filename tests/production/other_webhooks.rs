@@ -1,4 +1,6 @@
 //! A second mutating webhook. The API server calls configurations in the order of their names.
+//!
+//! The earlier one is reinvoked here, or no stale write would be merged at all.
 
 use serde_json::{Value, json};
 
@@ -19,6 +21,7 @@ fn install_injector(scene: &Scene, position: &str, inject: Inject) {
     });
     let entry = json!({
         "name": "injector.example.com",
+        "reinvocationPolicy": if position == BEFORE { "IfNeeded" } else { "Never" },
         "rules": [{"operations": ["CREATE", "UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}],
     });
     let name = format!("{position}-{}", scene.name);
@@ -82,35 +85,4 @@ fn a_later_webhook_works_on_the_merged_object() {
             assert_merged_and_injected(write_stale(&scene, &read));
         }
     }
-}
-
-#[test]
-fn a_merge_undoes_an_earlier_webhook_unless_it_is_reinvoked() {
-    let scene = Scene::registered(json!({}));
-    install_injector(&scene, BEFORE, CONSTANT);
-    let configuration = json!({
-        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": format!("{BEFORE}-{}", scene.name)},
-    });
-    let configure = |fields: Value| {
-        let patch = json!({"webhooks": [edited(&fields, json!({"name": "injector.example.com"}))]});
-        scene
-            .cluster()
-            .admin
-            .strategic_patch(&configuration, &patch)
-            .ok();
-    };
-    let read = create(&scene);
-    let spare_other =
-        json!({"name": "spare", "expression": "request.userInfo.username != 'other'"});
-    configure(json!({"matchConditions": [spare_other]}));
-    eventually("the other writer is spared", || {
-        scene.meanwhile(&read, json!({"data": {"injected": "no"}}))["data"]["injected"] == "no"
-    });
-    let sent = edited(&read, json!({"data": {"c": "3"}}));
-    let injected = || scene.client.dry_run().put(&sent).ok()["data"]["injected"].take();
-    assert_eq!(injected(), "no");
-
-    configure(json!({"reinvocationPolicy": "IfNeeded"}));
-    eventually("the injector has the last word", || injected() == "yes");
 }

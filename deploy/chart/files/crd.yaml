@@ -470,6 +470,8 @@ spec:
                   it needs. Swept, with ownership: the takeover is done on every existing object. Hidden,
                   present only while true: a registration that is earlier by name decides some of its writes.
                   UnknownPath, present only while true: it lists a path that none of its resources has.
+                  EarlierMutator, present only while true: some stale writes keep their 409, since a merge could
+                  undo what a mutating policy or an earlier webhook does.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

@@ -69,4 +69,10 @@ spec:
           apiGroups: [deconflict.dev, "", apiextensions.k8s.io]
           resources: [registeredclients, namespaces, customresourcedefinitions]
           clusterScope: true
+        - verbs: [list, watch]
+          apiGroups: [admissionregistration.k8s.io]
+          resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+          clusterScope: true
+      nonResourceRules:
+        - {verbs: [get], nonResourceURLs: [/apis/admissionregistration.k8s.io/*]}
 {{- end }}

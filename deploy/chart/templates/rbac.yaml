@@ -18,6 +18,10 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [deconflict, deconflict-parked]
     verbs: [get, list, watch, update]
+  # A stale write keeps its 409 if a merge could undo what a policy or an earlier webhook did to it.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list, watch]
   # Without `escalate`, the server can write there only the rules that it already holds.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]

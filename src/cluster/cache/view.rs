@@ -1,4 +1,4 @@
-//! What every replica knows about the cluster: registrations, namespaces and resource types.
+//! What every replica knows about the cluster: registrations, namespaces, resource types and mutators.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,6 +13,7 @@ use tokio::{sync::watch, time::timeout};
 use super::{
     catalog::{self, Catalog},
     mirror::{Mirror, mirror},
+    mutators::{self, Known},
 };
 use crate::{
     cluster::{
@@ -20,6 +21,7 @@ use crate::{
         transport::{api, pages::Collection, raw::RawObject},
     },
     engine::{
+        decision::Write,
         object::{Labels, Object as _},
         registration::{
             ENABLED_LABEL, RegisteredClient, RegisteredClientSpec, RegisteredClientStatus,
@@ -37,6 +39,7 @@ pub(crate) struct View {
     /// The labels of the namespaces that opted in.
     pub namespaces: watch::Receiver<Mirror<Arc<Labels>>>,
     pub catalog: watch::Receiver<Arc<Catalog>>,
+    pub mutators: watch::Receiver<Known>,
     /// The resourceVersion of each CustomResourceDefinition.
     definitions: watch::Receiver<Mirror<String>>,
 }
@@ -79,12 +82,14 @@ impl View {
         );
         let (catalog, follow_catalog) =
             catalog::follow(client.clone(), registrations.clone(), definitions.clone());
+        let (mutators, follow_mutators) = mutators::follow(client);
         let run = async {
             tokio::join!(
                 follow_registrations,
                 follow_namespaces,
                 follow_definitions,
-                follow_catalog
+                follow_catalog,
+                follow_mutators
             );
         };
         (
@@ -92,6 +97,7 @@ impl View {
                 registrations,
                 namespaces,
                 catalog,
+                mutators,
                 definitions,
             },
             run,
@@ -102,6 +108,7 @@ impl View {
         self.registrations.borrow().synced
             && self.namespaces.borrow().synced
             && self.catalog.borrow().is_loaded()
+            && self.mutators.borrow().is_settled
     }
 
     /// Whether a change to a registration, or to the labels of a namespace, would have arrived here.
@@ -141,6 +148,23 @@ impl View {
     pub(crate) fn may_define(&self, resource: &str) -> bool {
         let definitions = self.definitions.borrow();
         !definitions.is_current || definitions.items.contains_key(resource)
+    }
+
+    /// The mutator that a merge of `write` may get past, with the cure.
+    pub(crate) fn earlier_mutator(
+        &self,
+        write: &Write,
+        resource: &ResourceType,
+        namespace_labels: &Labels,
+    ) -> Option<String> {
+        let known = self.mutators.borrow();
+        if !known.is_current {
+            return Some("the mutating webhooks and policies cannot be read".to_owned());
+        }
+        let bypassed = known
+            .mutators
+            .bypassed_by(write, resource, namespace_labels);
+        bypassed.map(|it| it.to_string())
     }
 
     /// The valid registrations, by name.

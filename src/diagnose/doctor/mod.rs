@@ -5,7 +5,6 @@
 //! that fix them work in the order of the list.
 
 mod accounts;
-mod admission_scope;
 mod blockers;
 mod dispute;
 mod installation;
@@ -25,7 +24,7 @@ use kube::Client;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::{admission_scope::Update, paths::Schemas};
+use self::paths::Schemas;
 pub(crate) use self::{
     shell::{Shell, quote},
     site::Site,
@@ -107,14 +106,13 @@ pub(crate) async fn examine(
     let (basics, mut findings) = Basics::check(client, case.site).await;
     let (namespace, labels) = registration::namespace(client, case).await;
     let object_labels = object.as_ref().ok().map(|object| object.labels());
-    let update = Update::new(case, labels.clone(), object_labels);
     let environment = Environment {
         resource: case.resource,
         namespace_labels: &labels.clone().unwrap_or_default(),
         own_namespace: &case.site.namespace,
     };
     let (mut registration, covering) =
-        registration::check(case, &basics, object.as_ref().ok(), labels);
+        registration::check(case, &basics, object.as_ref().ok(), labels.clone());
     let readiness = covering.and_then(|covering| basics.readiness(covering));
     let owners = blockers::check(case, &basics, &object, covering, environment);
     // The registration that ends the conflict also covers the write, so one is enough.
@@ -147,7 +145,7 @@ pub(crate) async fn examine(
     }
     findings.push(permissions::check(client, case, covering, readiness).await);
     findings.push(owners);
-    findings.extend(mutators::check(client, case, &update, covering.is_some()).await);
+    findings.extend(mutators::check(client, case, labels.as_ref(), object_labels, covering).await);
     Ok(findings)
 }
 

@@ -1,207 +1,91 @@
-//! Can a merge undo what a mutating policy or an earlier webhook did to the write?
-//!
-//! Those see the stale request before deconflict does. If one forces a field to the value that the
-//! client had read, the merge sees no change there, and keeps the live value. With
-//! `reinvocationPolicy: IfNeeded`, the API server runs it again on the merged object.
+//! Does a mutating policy or an earlier webhook keep this write from being merged?
 
-use kube::{Client, api::ListParams};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use kube::Client;
+use serde_json::json;
 
-use super::{
-    Case, Check, Finding, Status,
-    admission_scope::{Scope, Update},
-    shell::quote,
-};
+use super::{Case, Check, Finding, Status, shell::quote};
 use crate::{
-    cluster::{discovery::discover, transport::api},
+    cluster::cache::mutators::read,
     engine::{
-        registration::{ADMISSION_GROUP, OWN_NAME, passes_webhooks},
-        schema::ResourceType,
+        mutators::{Bypassed, CONDITION, Flaw, IF_NEEDED, Name, Update},
+        object::Labels,
+        registration::{RegisteredClient, Strategy, passes_webhooks},
     },
 };
 
 const MUTATORS: Check = Check("mutators");
-const IF_NEEDED: &str = "IfNeeded";
 
-// The policy API has had three versions, and k8s-openapi has only those of one release. The fields
-// below are the same in all.
-
-#[derive(Deserialize)]
-struct List<T> {
-    items: Vec<T>,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    name: String,
-}
-
-#[derive(Deserialize)]
-struct Stored<Spec> {
-    metadata: Metadata,
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Policy {
-    match_constraints: Scope,
-    reinvocation_policy: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Binding {
-    policy_name: String,
-    match_resources: Scope,
-}
-
-#[derive(Deserialize)]
-struct Configuration {
-    metadata: Metadata,
-    #[serde(default)]
-    webhooks: Vec<Webhook>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Webhook {
-    name: String,
-    reinvocation_policy: String,
-    #[serde(flatten)]
-    scope: Scope,
-}
-
-/// Lists admission's configuration, in the version that the cluster prefers.
-struct Reader<'a> {
-    client: &'a Client,
-    served: Vec<ResourceType>,
-}
-
-/// One warning for each policy and webhook, in the order in which they run.
+/// One warning for each policy and webhook. Labels that are `None` could not be read.
 pub(super) async fn check(
     client: &Client,
     case: &Case<'_>,
-    update: &Update<'_>,
-    is_covered: bool,
+    namespace_labels: Option<&Labels>,
+    object_labels: Option<Labels>,
+    covering: Option<&RegisteredClient>,
 ) -> Vec<Finding> {
-    if !is_covered || !passes_webhooks(&case.resource.group) {
+    let merges = |found: &RegisteredClient| {
+        let rules = found
+            .spec
+            .stale_writes_to(case.resource, case.subresource, case.name);
+        rules.strategy == Strategy::Merge
+    };
+    if !covering.is_some_and(merges) || !passes_webhooks(&case.resource.group) {
         return vec![MUTATORS.skip("They matter only to a write that is merged.")];
     }
-    let reader = match Reader::new(client).await {
-        Ok(reader) => reader,
-        Err(error) => return vec![MUTATORS.unread("the cluster's resources", &error)],
+    let mutators = match read(client).await {
+        Ok(mutators) => mutators,
+        Err(error) => return vec![MUTATORS.unread("the mutating webhooks and policies", &error)],
     };
-    let mut findings = Vec::new();
-    for (what, found) in [
-        (
-            "the mutating policies",
-            policies(&reader, case, update).await,
-        ),
-        (
-            "the mutating webhooks",
-            webhooks(&reader, case, update).await,
-        ),
-    ] {
-        findings.extend(found.unwrap_or_else(|error| vec![MUTATORS.unread(what, &error)]));
-    }
-    if findings.is_empty() {
-        findings.push(MUTATORS.pass("A merge undoes no policy and no earlier webhook."));
-    }
-    findings
-}
-
-/// Every policy runs before every webhook, but only where one of its bindings applies.
-async fn policies(
-    reader: &Reader<'_>,
-    case: &Case<'_>,
-    update: &Update<'_>,
-) -> Result<Vec<Finding>, api::Error> {
-    let mut policies: Vec<Stored<Policy>> = reader.list("mutatingadmissionpolicies").await?;
-    policies.retain(|Stored { spec, .. }| {
-        spec.reinvocation_policy != IF_NEEDED && spec.match_constraints.includes(update)
-    });
-    if policies.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut bindings: Vec<Stored<Binding>> = reader.list("mutatingadmissionpolicybindings").await?;
-    bindings.retain(|binding| binding.spec.match_resources.lets_through(update));
-    let names = policies.iter().map(|policy| &policy.metadata.name);
-    let bound = names.filter(|name| {
-        bindings
-            .iter()
-            .any(|binding| binding.spec.policy_name == **name)
-    });
-    let cure = json!({"spec": {"reinvocationPolicy": IF_NEEDED}});
-    let warn = |name| {
-        let object = format!("mutatingadmissionpolicy/{name}");
-        warning(
-            case,
-            &format!("The MutatingAdmissionPolicy {name}"),
-            &object,
-            &cure,
-        )
+    // A write to `/scale` carries a Scale, which does not have its parent's labels.
+    let labels = match case.subresource {
+        "scale" => Some(Labels::new()),
+        _ => object_labels,
     };
-    Ok(bound.map(warn).collect())
-}
-
-/// The API server calls webhooks in the order of their configurations' names.
-async fn webhooks(
-    reader: &Reader<'_>,
-    case: &Case<'_>,
-    update: &Update<'_>,
-) -> Result<Vec<Finding>, api::Error> {
-    let configurations: Vec<Configuration> = reader.list("mutatingwebhookconfigurations").await?;
-    let mut findings = Vec::new();
-    for Configuration { metadata, webhooks } in configurations {
-        let configuration = metadata.name;
-        let runs_once_before_us = |webhook: &Webhook| {
-            configuration.as_str() < OWN_NAME
-                && webhook.reinvocation_policy != IF_NEEDED
-                && webhook.scope.includes(update)
-        };
-        for Webhook { name, .. } in webhooks.into_iter().filter(runs_once_before_us) {
-            findings.push(warning(
-                case,
-                &format!("The webhook {name} of {configuration}"),
-                &format!("mutatingwebhookconfiguration/{configuration}"),
-                &json!({"webhooks": [{"name": name, "reinvocationPolicy": IF_NEEDED}]}),
-            ));
-        }
+    let bypassed = mutators.bypassed(Update {
+        resource: case.resource,
+        subresource: case.subresource,
+        name: case.name,
+        namespace_labels,
+        labels: labels.as_slice(),
+    });
+    if bypassed.is_empty() {
+        return vec![MUTATORS.pass("A merge undoes no policy and no earlier webhook.")];
     }
-    Ok(findings)
+    bypassed.into_iter().map(|it| warning(case, it)).collect()
 }
 
-/// `cure` is a strategic merge patch of `object`, so it leaves a configuration's other webhooks.
-fn warning(case: &Case<'_>, mutator: &str, object: &str, cure: &Value) -> Finding {
+/// What the server has found for any object of a registration.
+pub(super) fn reported(registration: &RegisteredClient) -> Option<Finding> {
+    let condition = registration.status.as_ref()?.condition(CONDITION)?;
+    let message = format!("For {}, {}.", registration.name(), condition.message);
+    Some(MUTATORS.found(Status::Warn, message))
+}
+
+/// The fix is a strategic merge patch, so it leaves a configuration's other webhooks.
+fn warning(case: &Case<'_>, bypassed: Bypassed<'_>) -> Finding {
     let message = format!(
-        "{mutator} runs before deconflict and is not reinvoked, so a merge can undo a value that it forces. Give it reinvocationPolicy: {IF_NEEDED}."
+        "Stale writes keep their 409, since a merge could undo what an earlier mutator does: {bypassed}."
     );
-    let fix = case.site.shell.kubectl(format_args!(
+    let finding = MUTATORS.found(Status::Warn, message);
+    if bypassed.flaw != Flaw::RunsOnce {
+        return finding;
+    }
+    let (object, cure) = match bypassed.name {
+        Name::Policy(name) => (
+            format!("mutatingadmissionpolicy/{name}"),
+            json!({"spec": {"reinvocationPolicy": IF_NEEDED}}),
+        ),
+        Name::Webhook {
+            name,
+            configuration,
+        } => (
+            format!("mutatingwebhookconfiguration/{configuration}"),
+            json!({"webhooks": [{"name": name, "reinvocationPolicy": IF_NEEDED}]}),
+        ),
+    };
+    finding.fixed_by(case.site.shell.kubectl(format_args!(
         "patch {} -p {}",
-        quote(object),
+        quote(&object),
         quote(&cure.to_string())
-    ));
-    MUTATORS.found(Status::Warn, message).fixed_by(fix)
-}
-
-impl<'a> Reader<'a> {
-    async fn new(client: &'a Client) -> Result<Self, api::Error> {
-        let served = (discover(client).await?.into_iter())
-            .filter(|found| found.preferred && found.resource.group == ADMISSION_GROUP)
-            .map(|found| found.resource)
-            .collect();
-        Ok(Self { client, served })
-    }
-
-    /// Empty if the cluster does not serve the resource. Asking for it anyway could not tell that,
-    /// since a user without the right gets a 403 either way.
-    async fn list<T: DeserializeOwned>(&self, plural: &str) -> Result<Vec<T>, api::Error> {
-        let Some(resource) = self.served.iter().find(|found| found.plural == plural) else {
-            return Ok(Vec::new());
-        };
-        let request = resource.requests(None).list(&ListParams::default());
-        Ok(api::fetch::<List<T>>(self.client, request).await?.items)
-    }
+    )))
 }

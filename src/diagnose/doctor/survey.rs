@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt as _, api::ListParams};
 
 use super::{
-    Basics, Finding, Site, Status, accounts, installation, leftovers,
+    Basics, Finding, Site, Status, accounts, installation, leftovers, mutators,
     paths::Schemas,
     permissions,
     registration::{self, NAMESPACE, REGISTRATION},
@@ -69,6 +69,7 @@ pub(crate) async fn survey(client: &Client, site: &Site, served: &[Discovered]) 
             registration,
             basics.readiness(registration),
         ));
+        own.extend(mutators::reported(registration));
         if own.is_empty() {
             own.push(summary(registration, &basics));
         }

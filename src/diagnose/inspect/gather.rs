@@ -10,13 +10,18 @@ use super::{Error, Inspection, Prediction, Question, Surroundings};
 use crate::{
     cluster::{
         View,
+        cache::mutators,
         discovery::{Discovered, discover},
         facts::{self, Asker},
         limits::budget::Share,
         load_type,
         transport::api,
     },
-    engine::{decision::Facts, object::Object as _, schema::ResourceType},
+    engine::{
+        decision::{Facts, Needs},
+        object::Object as _,
+        schema::ResourceType,
+    },
 };
 
 /// The stored one, the request and the result that are made from it, and two that are shown.
@@ -92,10 +97,28 @@ pub(crate) async fn predict(
     let mut facts = Facts::NONE;
     if let Some(needs) = inspection.needs() {
         facts = facts::fetch(client, asker, needs, share).await?;
+        if facts.base.is_some() {
+            facts.earlier_mutator = earlier_mutator(client, needs, surroundings).await?;
+        }
         let reason = block_in_place(|| inspection.decide(&facts).reason);
         facts::supply(client, asker, needs, reason, &mut facts, share).await?;
     }
     block_in_place(|| inspection.finish(&facts))
+}
+
+/// Few askers may list the mutators. For the others, the prediction is that there is none.
+async fn earlier_mutator(
+    client: &Client,
+    needs: Needs<'_>,
+    surroundings: &Surroundings,
+) -> Result<Option<String>, Error> {
+    let mutators = match mutators::read(client).await {
+        Err(error) if error.code() == Some(403) => return Ok(None),
+        read => read.map_err(reading("the mutating webhooks and policies"))?,
+    };
+    let labels = &surroundings.namespace_labels;
+    let bypassed = mutators.bypassed_by(needs.write, needs.resource, labels);
+    Ok(bypassed.map(|it| it.to_string()))
 }
 
 async fn read_live(

@@ -8,14 +8,15 @@ use tokio::task::block_in_place;
 
 use super::fallback::Fallback;
 use crate::{
-    cluster::cache::catalog::Catalog,
+    cluster::{View, cache::catalog::Catalog},
     engine::{
+        mutators::Mutators,
         registration::{Overlap, RegisteredClient, UnknownPath, hidden, passes_webhooks},
         routing::{self, Destination, Routing, Trust},
     },
 };
 
-const NAMED_PATHS: usize = 4;
+const NAMED_IN_MESSAGE: usize = 4;
 
 pub(super) struct Plan {
     whole_routing: Routing,
@@ -24,6 +25,10 @@ pub(super) struct Plan {
     pub hidden: BTreeMap<String, Overlap>,
     /// For each registration that lists any, as a message.
     pub unknown_paths: BTreeMap<String, String>,
+    /// The same for the mutators that are in a registration's way.
+    pub mutators: BTreeMap<String, String>,
+    /// The mutators, and the serial of the namespaces, that those came from.
+    mutators_from: Option<(Arc<Mutators>, usize)>,
     pub registrations: Vec<Arc<RegisteredClient>>,
     catalog: Arc<Catalog>,
     pub trust: Trust,
@@ -46,6 +51,26 @@ impl Plan {
         kept.unwrap_or_else(|| {
             block_in_place(|| Self::new(registrations, catalog, destination, trust))
         })
+    }
+
+    /// Mutators and namespaces change by themselves, and leave the rest of the plan as it is.
+    pub(super) fn heed_mutators(&mut self, view: &View) {
+        let mutators = view.mutators.borrow().mutators.clone();
+        let from = Some((mutators.clone(), view.namespaces.borrow().serial));
+        if self.mutators_from == from {
+            return;
+        }
+        let namespaces = Vec::from_iter(view.namespaces.borrow().items.values().cloned());
+        let namespaces = Vec::from_iter(namespaces.iter().map(Arc::as_ref));
+        let message = |found: &Arc<RegisteredClient>| {
+            let bypassed = mutators.in_the_way_of(&found.spec, self.catalog.all(), &namespaces);
+            Some((
+                found.name().to_owned(),
+                summary(bypassed.iter().map(ToString::to_string))?,
+            ))
+        };
+        self.mutators = block_in_place(|| self.registrations.iter().filter_map(message).collect());
+        self.mutators_from = from;
     }
 
     pub(super) fn routing(&self) -> &Routing {
@@ -86,6 +111,8 @@ impl Plan {
                 .iter()
                 .filter_map(|found| Some((found.name().to_owned(), unknown_paths(found, catalog)?)))
                 .collect(),
+            mutators: BTreeMap::new(),
+            mutators_from: None,
             registrations: registrations.iter().copied().cloned().collect(),
             catalog: catalog.clone(),
             trust,
@@ -111,7 +138,11 @@ fn route(
 fn unknown_paths(registration: &RegisteredClient, catalog: &Catalog) -> Option<String> {
     let unknown = registration.spec.unknown_paths(catalog.all());
     let describe = |path: &UnknownPath<'_>| format!("it {path}");
-    let mut named = Vec::from_iter(unknown.iter().take(NAMED_PATHS).map(describe));
-    named.extend((unknown.len() > NAMED_PATHS).then(|| "and there are more".to_owned()));
+    summary(unknown.iter().map(describe))
+}
+
+fn summary(mut clauses: impl Iterator<Item = String>) -> Option<String> {
+    let mut named = Vec::from_iter(clauses.by_ref().take(NAMED_IN_MESSAGE));
+    named.extend(clauses.next().map(|_| "and there are more".to_owned()));
     (!named.is_empty()).then(|| named.join("; "))
 }

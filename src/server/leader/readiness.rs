@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use super::status::Assessment;
 use crate::{
     cluster::{
-        cache::{catalog::Catalog, mirror::Mirror, readers},
+        cache::{catalog::Catalog, mirror::Mirror, mutators, readers},
         permissions::{Checker, Permission, required},
         transport::api,
     },
@@ -15,7 +15,7 @@ use crate::{
         object::Labels,
         registration::{
             KUBE_SYSTEM, ReadyReason, RegisteredClient, RegisteredClientSpec, ResourceRule,
-            passes_webhooks,
+            Strategy, passes_webhooks,
         },
         routing::{Excess, Routing},
     },
@@ -103,12 +103,17 @@ impl Readiness<'_> {
         let spec = &registration.spec;
         let mut rules = spec.resources.iter();
         let lets_stale_writes_pass = rules.any(|rule| spec.stale_writes_of(rule).lets_some_pass());
-        if lets_stale_writes_pass && !self.permissions.allows(&readers::permission()).await? {
-            let cause = "the server may not create subjectaccessreviews, so every stale write keeps its 409; upgrading the chart grants that";
-            return Ok(Assessment::not_ready(
-                ReadyReason::RoleOutdated,
-                cause.to_owned(),
-            ));
+        let mut rules = spec.resources.iter();
+        let merges = rules.any(|rule| spec.stale_writes_of(rule).strategy == Strategy::Merge);
+        let needed = lets_stale_writes_pass.then(readers::permission).into_iter();
+        for permission in needed.chain(mutators::permissions().filter(|_| merges)) {
+            if !self.permissions.allows(&permission).await? {
+                let Permission { verb, resource, .. } = permission;
+                let cause = format!(
+                    "the server may not {verb} {resource}, so every stale write keeps its 409; upgrading the chart grants that"
+                );
+                return Ok(Assessment::not_ready(ReadyReason::RoleOutdated, cause));
+            }
         }
         let needs_guard = spec.parks() || (spec.ownership.is_some() && self.is_guard_gone);
         if self.route.holds && needs_guard && !self.guard.holds {

@@ -1,4 +1,4 @@
-//! The `Ready`, `Swept`, `Hidden` and `UnknownPath` conditions.
+//! The `Ready`, `Swept`, `Hidden`, `UnknownPath` and `EarlierMutator` conditions.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{
@@ -9,8 +9,11 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{StoredRegistration, transport::api},
-    engine::registration::{
-        Mode, OWN_NAME, Overlap, READY, ReadyReason, RegisteredClient, UNKNOWN_PATH,
+    engine::{
+        mutators,
+        registration::{
+            Mode, OWN_NAME, Overlap, READY, ReadyReason, RegisteredClient, UNKNOWN_PATH,
+        },
     },
     server::leader::sweep::Progress,
 };
@@ -105,6 +108,17 @@ impl Assessment {
             holds: true,
             reason: "NotInSchema".to_owned(),
             message: message.to_owned(),
+        }
+    }
+
+    pub(super) fn earlier_mutator(cures: &str) -> Self {
+        Self {
+            name: mutators::CONDITION,
+            holds: true,
+            reason: "NotReinvoked".to_owned(),
+            message: format!(
+                "stale writes keep their 409 where a merge could undo what an earlier mutator does: {cures}"
+            ),
         }
     }
 

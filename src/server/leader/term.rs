@@ -115,6 +115,7 @@ impl Term {
             destination,
             trust,
         );
+        plan.heed_mutators(&self.leader.view);
         let probed = stored.keys().next();
         let (routed, guarded) = match main {
             Ok(main) => {
@@ -363,7 +364,9 @@ impl Term {
             }
             let hidden = plan.hidden.get(name).map(Assessment::hidden);
             let unknown = (plan.unknown_paths.get(name)).map(|it| Assessment::unknown_path(it));
-            let assessments = [Some(ready), swept, hidden, unknown].into_iter().flatten();
+            let mutator = (plan.mutators.get(name)).map(|it| Assessment::earlier_mutator(it));
+            let assessments = [Some(ready), swept, hidden, unknown, mutator];
+            let assessments = assessments.into_iter().flatten();
             status::set_old_counts_aside(client, name, stored).await;
             // Writing thousands of statuses can take longer than a leader may stall.
             if status::update(client, name, stored, assessments).await {

@@ -147,6 +147,9 @@ impl App {
             case.facts = Facts {
                 is_stale_by_marks: case.facts.is_stale_by_marks,
                 digest_key: case.facts.digest_key.clone(),
+                earlier_mutator: self
+                    .view
+                    .earlier_mutator(write, &resource, &namespace_labels),
                 ..fetched
             };
         }
