@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// kubectl's client-side apply keeps its last manifest in this annotation.
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -22,6 +22,9 @@ pub(crate) trait Object {
     fn metadata_mut(&mut self) -> Option<&mut Map<String, Value>>;
 
     fn is_kind(&self, api_version: &str, kind: &str) -> bool;
+
+    /// The fields that name it, which nobody owns.
+    fn identity(&self) -> Value;
 
     /// Empty if it has none.
     fn name(&self) -> &str {
@@ -82,6 +85,16 @@ impl Object for Value {
 
     fn metadata_mut(&mut self) -> Option<&mut Map<String, Value>> {
         self.get_mut("metadata")?.as_object_mut()
+    }
+
+    fn identity(&self) -> Value {
+        let mut identity = json!({
+            "apiVersion": self["apiVersion"],
+            "kind": self["kind"],
+            "metadata": {"name": self.name()},
+        });
+        identity.set_metadata("namespace", self.namespace().map(Value::from));
+        identity
     }
 
     fn is_kind(&self, api_version: &str, kind: &str) -> bool {

@@ -65,7 +65,7 @@ impl<'a> Policy<'a> {
             Ok(registration) => {
                 decision::decide_beside(&self.reserved(), write, self.resource, registration, facts)
             }
-            Err(reason) => Decision::new(reason),
+            Err(reason) => decision::decide_uncovered(reason, write, self.resource, facts),
         };
         if decider == Err(Reason::NeverTouched) {
             return decide(write);

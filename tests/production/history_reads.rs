@@ -62,8 +62,9 @@ fn neither_the_versions_in_between_nor_a_missing_base_are_read_twice() {
         put(&read, args(100))
     });
 
-    let refused = || drop(far_behind.send_as(&scene.client).conflict());
-    assert!(lists_of_a_repeated_write(&scene, refused) > 8.0);
+    // One watch brings the rest.
+    let rehearsed = || drop(far_behind.send_as(&scene.client.dry_run()).ok());
+    assert!((1.0..=4.0).contains(&lists_of_a_repeated_write(&scene, rehearsed)));
 
     scene.cluster().compact_away(&compacted.target);
     let missing = || drop(compacted.send_as(&scene.client).warns(&["BaseUnavailable"]));

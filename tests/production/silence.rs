@@ -77,12 +77,15 @@ fn a_replica_that_may_have_missed_a_change_keeps_the_409s_and_the_preserved_path
         .send_as(&scene.client)
         .conflict()
         .warns(&["Unavailable"]);
-    let stored = put(&fresh, data(json!({"kept": "no"}))).send_as(&scene.client);
-    assert_eq!(stored.ok()["data"]["kept"], "yes");
+    // Whether the answer may show the preserved value cannot be asked either.
+    let refused = put(&fresh, data(json!({"kept": "no"}))).send_as(&scene.client);
+    refused
+        .conflict()
+        .warns(&["NotReadable", "could not find out"]);
 
     let owned = scene.place(config_map(json!({"a": "1"})));
     let owned = scene.other.manager("former").create(&owned).ok();
-    let stored = put(&owned, data(json!({"kept": "no", "b": "2"}))).send_as(&scene.client);
+    let stored = put(&owned, data(json!({"b": "2"}))).send_as(&scene.client);
     assert!(
         managers(&stored.ok())
             .iter()

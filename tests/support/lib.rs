@@ -43,8 +43,8 @@ pub use cores::Cores;
 pub use http::Reply;
 pub use metrics::Metrics;
 pub use objects::{
-    add_version, condition, config_map, deployment, edited, from_yaml, managers, manifest, named,
-    owners_of, pinned, pod, repository_file, version, widget, widget_crd,
+    RECEIPT, add_version, condition, config_map, deployment, edited, from_yaml, managers, manifest,
+    named, owners_of, pinned, pod, repository_file, version, widget, widget_crd, without_receipts,
 };
 pub use port::Port;
 pub use registration::registration;

@@ -77,6 +77,21 @@ pub fn owners_of(object: &Value, path: &[&str]) -> Vec<String> {
     owners
 }
 
+/// The key in `fieldsV1` under which a merge leaves its receipt.
+pub const RECEIPT: &str = "f:deconflict.dev/receipt";
+
+/// A copy with the entries that it would have if merges left no receipts.
+pub fn without_receipts(object: &Value) -> Value {
+    let mut copy = object.clone();
+    if let Some(entries) = copy["metadata"]["managedFields"].as_array_mut() {
+        entries.retain_mut(|entry| {
+            entry["fieldsV1"] = edited(&entry["fieldsV1"], json!({RECEIPT: null}));
+            entry["fieldsV1"] != json!({})
+        });
+    }
+    copy
+}
+
 /// Every document of a YAML stream.
 pub fn from_yaml(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).expect("valid YAML")

@@ -147,14 +147,29 @@ fn an_apply_that_only_removes_gives_up_a_shared_field_too() {
 }
 
 #[test]
-fn a_merge_gives_no_owners_to_an_object_that_has_lost_them_all() {
+fn after_a_merge_onto_an_object_with_no_owners_an_apply_conflicts_as_it_would_have() {
     let scene = Scene::sharing(json!({}));
-    let read = scene.create(config_map(json!({"a": "1"})));
-    scene.meanwhile(&read, json!({"data": null}));
+    let [read, twin] = [(); 2].map(|()| scene.create(config_map(json!({}))));
+    for object in [&read, &twin] {
+        assert_eq!(
+            managers(&scene.meanwhile(object, data(json!({"a": "1"})))),
+            [""; 0]
+        );
+    }
+    let change = labels(json!({"team": "blue"}));
+    scene.meanwhile(&twin, change.clone());
 
-    let stored = put(&read, labels(json!({"team": "blue"})))
-        .send_as(&scene.client)
-        .ok();
+    scene.merges(&put(&read, change));
 
-    assert_eq!(managers(&stored), [""; 0]);
+    let theirs = edited(&data(json!({"a": "2"})), labels(json!({"team": "red"})));
+    let [merged, twin] = [&read, &twin].map(|object| {
+        let reply = fresh_apply(object, theirs.clone())
+            .by("applier")
+            .send_as(&scene.other)
+            .conflict();
+        let causes = reply.body["details"]["causes"].as_array().unwrap().iter();
+        assert!(reply.message().contains("before-first-apply"), "{reply}");
+        Vec::from_iter(causes.map(|cause| cause["field"].clone()))
+    });
+    assert_eq!(merged, twin);
 }

@@ -36,13 +36,73 @@ fn compaction_loses_a_base_only_if_it_was_already_replaced() {
 fn a_base_many_versions_back_is_found() {
     let scene = Scene::registered(json!({}));
     let read = scene.create(config_map(json!({})));
-    for count in 1..=100 {
+    for count in 1..=300 {
         scene.meanwhile(&read, data(json!({"count": count.to_string()})));
     }
 
     let stored = scene.merges(&put(&read, data(json!({"mine": "yes"}))));
 
-    assert_eq!(stored["data"], json!({"count": "100", "mine": "yes"}));
+    assert_eq!(stored["data"], json!({"count": "300", "mine": "yes"}));
+}
+
+#[test]
+#[ignore = "slow: starts a control plane"]
+fn a_long_history_is_read_from_etcd_once_no_watch_reaches_back_to_it() {
+    let scene = Scene::on(Stack::start());
+    scene.register(json!({}));
+    let [calm, undone] = [(); 2].map(|()| scene.create(widget(json!({"size": 1}))));
+    scene.cluster().compact_away(&undone);
+    for size in [2, 1] {
+        scene.meanwhile(&undone, spec(json!({"size": size})));
+    }
+    for count in 0..90 {
+        for read in [&calm, &undone] {
+            scene
+                .other
+                .status()
+                .merge_patch(read, &json!({"status": {"size": count}}))
+                .ok();
+        }
+    }
+    // A new cache begins at the present.
+    scene.cluster().restart_api_server();
+    let edit = |read| put(read, spec(json!({"size": 2}))).send_as(&scene.client);
+
+    eventually("the edit is merged", || edit(&calm).is_ok());
+    eventually("the round trip is found", || {
+        edit(&undone)
+            .conflict()
+            .to_string()
+            .contains("ChangedHands")
+    });
+}
+
+#[test]
+#[ignore = "slow: starts a control plane"]
+fn a_write_keeps_its_409_if_a_version_since_its_base_is_gone() {
+    let scene = Scene::on(Stack::start());
+    scene.register(json!({}));
+    let read = scene.create(widget(json!({"size": 1})));
+    scene.meanwhile(&read, spec(json!({"size": 2})));
+    let edit = || {
+        put(&read, spec(json!({"size": 3})))
+            .send_as(&scene.client)
+            .conflict()
+    };
+    // This leaves the base in the server's cache.
+    edit().warns(&["BothChanged"]);
+    scene.meanwhile(&read, spec(json!({"size": 4})));
+    let last = scene.meanwhile(&read, spec(json!({"size": 1})));
+    scene.cluster().compact_away(&last);
+
+    // A watch may still replay what etcd has lost.
+    let answer = edit().to_string();
+    assert!(
+        ["ChangedHands", "HistoryUnavailable", "BaseUnavailable"]
+            .iter()
+            .any(|it| answer.contains(it)),
+        "{answer}"
+    );
 }
 
 #[test]

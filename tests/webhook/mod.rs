@@ -19,6 +19,7 @@ mod own_writes;
 mod owners;
 mod ownership;
 mod preserve;
+mod receipts;
 mod registrations;
 mod rescue;
 mod routing;

@@ -12,7 +12,10 @@ fn merges_as_a_retry(scene: &Scene, read: &Value, change: Value) -> Value {
 
     let stored = scene.merges(&write(read));
 
-    assert_eq!(timeless_entries(&stored), timeless_entries(&retried));
+    assert_eq!(
+        timeless_entries(&without_receipts(&stored)),
+        timeless_entries(&without_receipts(&retried))
+    );
     // The API server rewrites entries that are not as it would have written them.
     let again = scene.other.put(&stored).ok();
     assert_eq!(version(&again), version(&stored), "a no-op stays one");
@@ -112,4 +115,25 @@ fn a_reference_that_its_field_calls_granular_is_divided() {
         stored["spec"]["claimRef"],
         json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": "team", "name": "data"})
     );
+}
+
+#[test]
+fn an_edit_of_the_owners_beside_a_value_keeps_its_409() {
+    let scene = Scene::sharing(json!({}));
+    let edits: [fn(&mut Value); 4] = [
+        |entries| entries[0]["manager"] = "heir".into(),
+        |entries| entries[0]["operation"] = "Apply".into(),
+        |entries| entries[0]["fieldsV1"] = json!({"f:data": {"f:a": {}}}),
+        |entries| *entries = json!([{}]),
+    ];
+    for edit in edits {
+        let read = scene.stale(config_map(json!({"a": "1", "b": "1"})));
+
+        let write = put_with(&read, |object| {
+            object["data"]["a"] = "2".into();
+            edit(&mut object["metadata"]["managedFields"]);
+        });
+
+        scene.conflicts(&write, &["OwnersEdited"]);
+    }
 }

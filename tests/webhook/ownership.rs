@@ -143,5 +143,8 @@ fn one_write_is_both_merged_and_taken_over() {
     let stored = scene.merges(&put(&read, data(json!({"a": "2"}))).by("old"));
 
     assert_eq!(stored["data"], json!({"a": "2", "theirs": "1"}));
-    assert_eq!(managers(&stored), ["deconflict/Apply", "other/Update"]);
+    assert_eq!(
+        managers(&without_receipts(&stored)),
+        ["deconflict/Apply", "other/Update"]
+    );
 }

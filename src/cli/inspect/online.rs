@@ -129,6 +129,7 @@ impl<'a> Online<'a> {
             &self.client,
             question,
             &surroundings,
+            None,
             &mut Share::unlimited(),
         )
         .await?;

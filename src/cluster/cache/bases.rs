@@ -1,4 +1,5 @@
-//! Recent versions of the reviewed objects, so that most merges need no request.
+//! Recent versions of the reviewed objects, so that most merges need no request. It holds only what the API
+//! server has answered, so a forged review can plant nothing here.
 //!
 //! The state of an object at a revision never changes within one [era](super::timeline), so each is
 //! kept under the era in which it was learnt. Every list of history that the server makes for itself
@@ -10,7 +11,6 @@ use futures::{FutureExt as _, TryStreamExt as _};
 use kube::Client;
 use moka::{future::Cache, policy::EvictionPolicy};
 use prometheus_client::metrics::counter::Counter;
-use serde_json::Value;
 
 use super::{
     base_watch::{MAX_WATCHED_BYTES, Misses, Prefetch},
@@ -25,7 +25,7 @@ use crate::{
         snapshot::{ObjectRef, Snapshot},
         transport::api,
     },
-    engine::{object::Object as _, schema::ResourceType},
+    engine::schema::ResourceType,
 };
 
 /// Most versions count twice, since they are kept at their first revision and at their last.
@@ -87,20 +87,6 @@ impl Bases {
     pub(crate) async fn keep_current(self) {
         let holds_any = || self.snapshots.iter().next().is_some();
         self.timeline.follow(&self.client, holds_any).await;
-    }
-
-    /// Keeps a stored object, which may be the base of a later write.
-    pub(crate) async fn remember(&self, stored: &Value, share: &Share) {
-        let Some(key) = Key::of(self.timeline.era(), stored) else {
-            return;
-        };
-        if !matches!(self.snapshots.get(&key).await, Some(Snapshot::Found { .. }))
-            && let Ok(json) = share.compute(|| serde_json::to_vec(stored))
-        {
-            let (version, json) = (key.revision, json.into());
-            let found = Snapshot::Found { version, json };
-            self.snapshots.insert(key, found).await;
-        }
     }
 
     pub(in crate::cluster) fn client(&self) -> &Client {
@@ -213,16 +199,6 @@ impl Key {
             api_version: resource.api_version(),
             kind: resource.kind.clone(),
         }
-    }
-
-    fn of(era: Era, stored: &Value) -> Option<Self> {
-        Some(Self {
-            era,
-            uid: stored.uid()?.to_owned(),
-            revision: stored.version()?,
-            api_version: stored["apiVersion"].as_str()?.to_owned(),
-            kind: stored["kind"].as_str()?.to_owned(),
-        })
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{
     },
     engine::{
         decision::{Facts, Needs},
-        object::Object as _,
+        object::{Labels, Object as _},
         schema::ResourceType,
     },
 };
@@ -81,11 +81,13 @@ pub(crate) async fn locate<'r>(
     })
 }
 
-/// The whole inspection, with the base from the API server's history unless the question has it.
+/// The whole inspection, with the base from the API server's history unless the question has it. A server
+/// passes its `view`, since few askers may list the mutators.
 pub(crate) async fn predict(
     client: &Client,
     question: &Question,
     surroundings: &Surroundings,
+    view: Option<&View>,
     share: &mut Share,
 ) -> Result<Prediction, Error> {
     let inspection = block_in_place(|| Inspection::begin(question, surroundings))?;
@@ -98,7 +100,11 @@ pub(crate) async fn predict(
     if let Some(needs) = inspection.needs() {
         facts = facts::fetch(client, asker, needs, share).await?;
         if facts.base.is_some() {
-            facts.earlier_mutator = earlier_mutator(client, needs, surroundings).await?;
+            let labels = &surroundings.namespace_labels;
+            facts.earlier_mutator = match view {
+                Some(view) => view.earlier_mutator(needs.write, needs.resource, labels),
+                None => earlier_mutator(client, needs, labels).await?,
+            };
         }
         let reason = block_in_place(|| inspection.decide(&facts).reason);
         facts::supply(client, asker, needs, reason, &mut facts, share).await?;
@@ -106,17 +112,16 @@ pub(crate) async fn predict(
     block_in_place(|| inspection.finish(&facts))
 }
 
-/// Few askers may list the mutators. For the others, the prediction is that there is none.
+/// For an asker that may not list the mutators, the prediction is that there is none.
 async fn earlier_mutator(
     client: &Client,
     needs: Needs<'_>,
-    surroundings: &Surroundings,
+    labels: &Labels,
 ) -> Result<Option<String>, Error> {
     let mutators = match mutators::read(client).await {
         Err(error) if error.code() == Some(403) => return Ok(None),
         read => read.map_err(reading("the mutating webhooks and policies"))?,
     };
-    let labels = &surroundings.namespace_labels;
     let bypassed = mutators.bypassed_by(needs.write, needs.resource, labels);
     Ok(bypassed.map(|it| it.to_string()))
 }

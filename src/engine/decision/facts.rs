@@ -16,6 +16,8 @@ pub(crate) struct Facts {
     pub between: Between,
     /// A policy or webhook that may have changed the request before ours, and will not see the result.
     pub earlier_mutator: Option<String>,
+    /// Whether the client has had the 409 that a receipt owes it, and has read the object since.
+    pub has_had_its_409: bool,
     /// Whether the write is an apply, and nothing but parking and handing back has happened since its version.
     pub is_stale_by_marks: bool,
     pub digest_key: DigestKey,
@@ -64,6 +66,7 @@ impl Facts {
         right_to_read: RightToRead::Missing,
         between: Between::Missing,
         earlier_mutator: None,
+        has_had_its_409: false,
         is_stale_by_marks: false,
         digest_key: DigestKey::Missing,
     };

@@ -14,7 +14,7 @@
 //! | Prepare the copies | [`prepare`] |
 //! | Merge or overwrite | [`merge`](super::merge) |
 //! | Postconditions | [`rules`] |
-//! | Owners, then the patch | [`finish`] |
+//! | Owners and receipts, then the patch | [`finish`], [`receipts`] |
 //!
 //! [`compare`] tells each stage what changed at a place, and who changed it.
 
@@ -26,6 +26,7 @@ mod finish;
 mod pipeline;
 pub(super) mod prepare;
 mod reason;
+mod receipts;
 mod refusal;
 mod result;
 mod rules;
@@ -36,7 +37,7 @@ mod write;
 pub(crate) use cover::{Environment, cover, covering};
 pub(crate) use facts::{Between, Facts, Needs, RightToRead};
 pub(crate) use finish::{parked::heed_parked_fields, patch::content_edits};
-pub(crate) use pipeline::{decide, decide_beside};
+pub(crate) use pipeline::{decide, decide_beside, decide_uncovered};
 pub use reason::{Outcome, Reason};
 pub(super) use refusal::last_writer;
 pub(crate) use result::{Against, Decision, FieldConflict};

@@ -14,6 +14,7 @@ use super::{
     compare::Authors,
     finish::{entries, patch},
     prepare::{Copies, preserve},
+    receipts,
     refusal::{Findings, Refusal},
     result::Rewritten,
     rules::{self, Stage, StaleWrite},
@@ -49,6 +50,30 @@ pub(crate) fn decide_beside(
     decision.unwrap_or_else(Decision::from).by(registration)
 }
 
+/// For a write that no registration covers, for this `reason`. A client that is registered for one endpoint
+/// can undo its merge through the other, so its receipts still hold.
+pub(crate) fn decide_uncovered(
+    reason: Reason,
+    write: &Write,
+    resource: &ResourceType,
+    facts: &Facts,
+) -> Decision {
+    let is_exempt = matches!(reason, Reason::NeverTouched | Reason::OptedOut);
+    let heed = || {
+        run(
+            &[],
+            write,
+            resource,
+            &RegisteredClientSpec::default(),
+            facts,
+        )
+    };
+    let decision = (!is_exempt && !write.has_other_version()).then(heed);
+    let decision = decision.map(|it| it.unwrap_or_else(Decision::from));
+    let acts = decision.filter(|it| it.patches() || it.forces_conflict());
+    acts.unwrap_or_else(|| Decision::new(reason))
+}
+
 fn run(
     reserved: &[Path],
     write: &Write,
@@ -78,10 +103,21 @@ fn run(
 /// `None` if the request can stay as it is.
 fn rewrite(update: &Update<'_>, facts: &Facts) -> Result<Option<Rewritten>, Refusal> {
     Ok(match classify(update)? {
-        Class::Current => preserved(update, facts)?.map(|result| (Reason::Preserved, result)),
+        Class::Current => adjust(update, facts)?,
         Class::Unversioned(reason) => Some((reason, with_live_version(update, facts)?)),
         Class::Stale(method) => Some((method.reason(), rebase(update, facts, &method)?)),
     })
+}
+
+/// For a write whose version needs no help.
+fn adjust(update: &Update<'_>, facts: &Facts) -> Result<Option<Rewritten>, Refusal> {
+    let preserved = preserved(update, facts)?;
+    let (reason, result) = match &preserved {
+        Some(result) => (Reason::Preserved, result),
+        None => (Reason::ReceiptUpdated, &update.write.object),
+    };
+    let marked = receipts::heed(update, facts, result)?;
+    Ok(marked.or(preserved).map(|result| (reason, result)))
 }
 
 /// Moves a stale write onto the live version, unless a rule or a conflict stops it.
@@ -124,7 +160,10 @@ fn rebase(update: &Update<'_>, facts: &Facts, method: &Method) -> Result<Value, 
 
         let result = stale.result.to_mut();
         match method {
-            Method::Merge => entries::settle(result, update.write, sent, update.shape, &verb)?,
+            Method::Merge => {
+                entries::settle(result, update.write, sent, update.shape, &verb)?;
+                receipts::leave(&mut stale)?;
+            }
             Method::IgnoreVersion(_) => {
                 entries::keep_if_unchanged(result, update.live, update.shape)?
             }

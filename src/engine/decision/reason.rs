@@ -99,7 +99,7 @@ reasons! {
         "Usually a lagging cache, and the API server tries again by itself.";
     Conflict Rejected: "The registration rejects stale writes",
         "Set `strategy: Merge` to merge them.";
-    Conflict OwnersEdited: "The write edits managedFields, which are not merged",
+    Conflict OwnersEdited: "The write edits managedFields, or carries those of an older copy, and they are not merged",
         "The client has to read the object again.";
     Conflict OwnersUnreadable: "The object's managedFields cannot be read",
         "Repair or clear them.";
@@ -149,8 +149,13 @@ reasons! {
         "That is usually a 409 until the apply is forced. A dry run shows the forced result.";
     Conflict HistoryUnavailable: "The versions since the one that the client read could not all be read",
         "They were compacted away, or are too many to read in time.";
-    Conflict EarlierMutator: "An earlier mutator would not see the merged object unless it had `reinvocationPolicy: IfNeeded`",
-        "Set that on the policy or webhook, or narrow its rules or selectors so that they leave this object out.";
+    Conflict EarlierMutator: "A merge could undo what an earlier mutator does",
+        "The warning and the registration's status name the policy or webhook, and the cure.";
+    Conflict MergeUnseen: "The client's earlier write was merged, and this one changes a merged value as if it had copied only the version from the answer",
+        "The client has to read the object again. If it does mean that change, it gets through within three tries.";
+    Conflict NoReceipt: "The write stores nothing new, so no receipt could record a change that the client has not seen",
+        "The client has to read the object again.";
+    Normalized ReceiptUpdated: "The receipt of an earlier merge was brought up to date", "";
 }
 
 impl Reason {

@@ -19,6 +19,7 @@ pub(crate) struct Findings {
     conflicts: Vec<FieldConflict>,
     writer: Option<String>,
     note: Option<String>,
+    debt: Option<u64>,
 }
 
 impl Findings {
@@ -65,6 +66,13 @@ impl Findings {
         }
     }
 
+    pub(super) fn owing(self, debt: u64) -> Self {
+        Self {
+            debt: Some(debt),
+            ..self
+        }
+    }
+
     pub(super) fn refuse(self, reason: Reason) -> Refusal {
         Refusal {
             reason,
@@ -91,6 +99,7 @@ impl From<Refusal> for Decision {
             conflicts: refusal.findings.conflicts,
             writer: refusal.findings.writer,
             note: refusal.findings.note,
+            debt: refusal.findings.debt,
             ..Self::new(refusal.reason)
         }
     }

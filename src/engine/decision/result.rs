@@ -26,6 +26,8 @@ pub(crate) struct Decision {
     pub writer: Option<String>,
     /// What a conflict names in place of paths.
     pub note: Option<String>,
+    /// For `MergeUnseen`: the same for each try that changes these paths of this receipt.
+    pub debt: Option<u64>,
     /// Turns the request into `result`. Empty if the request stays as it is.
     pub patch: Patch,
     pub result: Option<Value>,
@@ -80,6 +82,7 @@ impl Decision {
             conflicts: Vec::new(),
             writer: None,
             note: None,
+            debt: None,
             patch: Patch::default(),
             result: None,
             recomputed: Vec::new(),
@@ -117,7 +120,8 @@ impl Decision {
 
     /// Whether the API server has to be made to answer 409, since the write's own version may be the live one.
     pub(crate) fn forces_conflict(&self) -> bool {
-        self.mode == Mode::Enforce && self.reason == Reason::NotReadable
+        self.mode == Mode::Enforce
+            && matches!(self.reason, Reason::NotReadable | Reason::MergeUnseen)
     }
 
     /// Whose writes the conflicts are with. A removal names no writer, and a request that sets no new

@@ -22,6 +22,8 @@ pub(crate) struct Update<'a> {
     pub shape: Shape<'a>,
     /// That of the main resource, which also holds what the endpoint ignores or does not show.
     pub stored_shape: Shape<'a>,
+    /// That of the stored object, whichever endpoint writes each part.
+    pub whole_shape: Shape<'a>,
     pub preserved: Cow<'a, [Path]>,
     pub recomputed: Cow<'a, [Path]>,
 }
@@ -57,6 +59,7 @@ impl<'a> Update<'a> {
             rules,
             shape: shape(&write.subresource),
             stored_shape: shape(""),
+            whole_shape: resource.whole_shape().with_keyed_lists(keyed_lists),
             preserved: at_endpoint(&spec.preserve),
             recomputed: at_endpoint(&rules.recomputed),
         }

@@ -67,6 +67,7 @@ impl Trial {
             Reason::GuardChanged,
             Reason::NotReadable,
             Reason::HistoryUnavailable,
+            Reason::MergeUnseen,
             Reason::StatusChanged,
             Reason::SpecChanged,
             Reason::FinalizersChanged,

@@ -10,7 +10,7 @@ use crate::engine::path::Element;
 const MAX_LEAF_BYTES: usize = 4 << 20;
 
 /// A set of paths, as a trie. No child is empty, so equal sets are equal values.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct FieldSet {
     /// Whether the path that ends here is in the set.
     member: bool,

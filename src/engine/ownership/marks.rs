@@ -17,10 +17,18 @@ pub(crate) enum Mark {
     HandedBack,
     /// The fields that a takeover took from kubectl's client-side apply, which kubectl may yet migrate.
     Lent,
+    /// What merges have stored that their clients may not know of. See [`Receipt`](super::Receipt).
+    Receipt,
 }
 
 impl Mark {
-    pub(crate) const ALL: [Self; 4] = [Self::Parked, Self::Declared, Self::HandedBack, Self::Lent];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Parked,
+        Self::Declared,
+        Self::HandedBack,
+        Self::Lent,
+        Self::Receipt,
+    ];
 
     /// Its key in `fieldsV1`.
     pub(crate) fn key(self) -> &'static str {
@@ -29,6 +37,7 @@ impl Mark {
             Self::Declared => "f:deconflict.dev/declared",
             Self::HandedBack => "f:deconflict.dev/handed-back",
             Self::Lent => "f:deconflict.dev/lent",
+            Self::Receipt => "f:deconflict.dev/receipt",
         }
     }
 

@@ -12,6 +12,7 @@ mod migration;
 mod owners;
 mod protected;
 mod rebase;
+mod receipt;
 mod takeover;
 
 pub(crate) use anchor::{has_anchor, move_anchor, remove_anchor};
@@ -27,7 +28,8 @@ pub(crate) use marks::Mark;
 pub(crate) use migration::{Migration, was_released_from_helm};
 pub(crate) use owners::Owners;
 pub(crate) use protected::ProtectedFields;
-pub(crate) use rebase::{carry_owners, descends_from, same_owners};
+pub(crate) use rebase::{carry_owners, descends_from, follow_from, same_owners};
+pub(crate) use receipt::{Habit, Receipt};
 pub(crate) use takeover::{Spared, take_over};
 
 #[cfg(test)]

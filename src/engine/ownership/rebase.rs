@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Changes, Entry, FieldSet, FieldsError, entries};
+use super::{ANCIENT_CHANGES, Changes, Entry, FieldSet, FieldsError, entries};
+use crate::engine::{json::same, schema::Shape};
 
 /// The entries for `start` once `changes` are made to it, with values that come from `source`.
 ///
@@ -101,4 +102,42 @@ pub(crate) fn descends_from(
         }
     }
     Ok(true)
+}
+
+/// Whether the API server could have made the entries of `request` from those of `origin`. It changes the
+/// owners of the paths in `changes` and folds old entries, so any other difference came from the client.
+/// An entry of another apiVersion is compared only in the paths that `request` spells alike.
+pub(crate) fn follow_from(
+    request: &Value,
+    origin: &Value,
+    changes: &Changes,
+    shape: Shape<'_>,
+) -> Result<bool, FieldsError> {
+    let [sent, earlier] = [request, origin]
+        .map(|copy| HashMap::<_, _>::from_iter(entries(copy).map(|entry| (entry.owner(), entry))));
+    let is_folded = |entry: &Entry<'_>| entry.manager() == ANCIENT_CHANGES;
+    let has_folded = sent.values().any(is_folded);
+    // The fields that no change touched, by owner. Folded entries count as one.
+    let untouched = |own: &HashMap<_, Entry<'_>>, other: &HashMap<_, Entry<'_>>| {
+        let mut sets = HashMap::<_, FieldSet>::new();
+        for (owner, entry) in own {
+            let twin = other.get(owner).map(|twin| &twin.0["fieldsV1"]);
+            if !is_folded(entry) && same(twin, Some(&entry.0["fieldsV1"])) {
+                continue;
+            }
+            let mut fields = entry.fields()?;
+            fields.take(&changes.written);
+            fields.take(&changes.removed);
+            if request["apiVersion"] != entry.api_version() {
+                fields = fields.intersection(&Changes::paths_in(request, shape));
+            }
+            let was_folded = has_folded && !entry.is_apply() && !sent.contains_key(owner);
+            let key = (!is_folded(entry) && !was_folded).then_some(*owner);
+            if !fields.is_empty() {
+                sets.entry(key).or_default().extend(fields);
+            }
+        }
+        Ok(sets)
+    };
+    Ok(untouched(&sent, &earlier)? == untouched(&earlier, &sent)?)
 }

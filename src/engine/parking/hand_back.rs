@@ -165,6 +165,7 @@ pub(crate) fn hand_back(object: &mut Value, extent: Extent<'_>) -> Result<bool, 
         if matches!(extent, Extent::EveryTrace) {
             account.declared.clear();
             account.lent = FieldSet::default();
+            account.receipts = FieldSet::default();
         }
     }
     if contested.is_some() && is_under_review(object) {

@@ -32,6 +32,7 @@ pub(super) struct Account {
     pub declared: BTreeMap<Place, String>,
     pub is_handed_back: bool,
     pub lent: FieldSet,
+    pub receipts: FieldSet,
 }
 
 impl Ledger {
@@ -134,12 +135,13 @@ impl Account {
             declared: BTreeMap::new(),
             is_handed_back: false,
             lent: FieldSet::default(),
+            receipts: FieldSet::default(),
         }
     }
 
     fn of(entry: Entry<'_>) -> Result<Self, FieldsError> {
         let mut claims = entry.fields()?;
-        let [parked, declared, handed_back, lent] =
+        let [parked, declared, handed_back, lent, receipts] =
             Mark::ALL.map(|mark| claims.remove(&mark.element()));
         let with_digest = |mut place: Place| match place.pop()? {
             Element::Field(digest) => Some((place, digest)),
@@ -162,6 +164,7 @@ impl Account {
                 .collect(),
             is_handed_back: !handed_back.is_empty(),
             lent,
+            receipts,
         })
     }
 
@@ -180,6 +183,7 @@ impl Account {
             self.declared.iter().map(with_digest).collect(),
         );
         fields.add(Mark::Lent.element(), self.lent.clone());
+        fields.add(Mark::Receipt.element(), self.receipts.clone());
         if self.is_handed_back {
             fields.add(Mark::HandedBack.element(), FieldSet::leaf());
         }

@@ -142,6 +142,11 @@ impl StaleWrites {
         self.guard.is_empty() && (self.strategy != Strategy::Merge || self.ignores_version())
     }
 
+    /// Whether the client is known to mean nothing by a write that stores nothing new.
+    pub(crate) fn passes_no_ops(&self) -> bool {
+        self.same_value == SameValue::Accept || !self.recomputed.is_empty()
+    }
+
     pub(crate) fn lets_some_pass(&self) -> bool {
         self.strategy != Strategy::Reject || self.ignores_version()
     }

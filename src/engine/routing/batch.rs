@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
-use super::{Excess, Realm, cel, condition::Clauses, parked};
+use super::{
+    Excess, Realm, cel,
+    condition::{Clauses, leaves_receipts},
+    parked,
+};
 use crate::engine::{registration::RegisteredClientSpec, schema::ResourceType};
 
 /// The API server refuses an expression of 100,000 characters.
@@ -60,15 +64,23 @@ impl Batch {
             .iter()
             .filter(|resource| resource.namespaced == (realm != Realm::Cluster))
         {
-            for subresource in spec.endpoints(resource) {
-                let creates = spec.takeover().is_some() && subresource.is_empty();
+            let covered = Vec::from_iter(spec.endpoints(resource));
+            // A client can undo its merge through either half, whichever it is registered for.
+            let merges = covered.iter().any(|it| leaves_receipts(spec, resource, it));
+            let halves = resource.endpoints().filter(|it| {
+                let is_half = ["", "status"].contains(it);
+                merges && is_half && spec.can_act_on(&resource.group, &resource.plural, it)
+            });
+            for subresource in covered.iter().copied().chain(halves) {
+                let creates =
+                    spec.takeover().is_some() && subresource.is_empty() && covered.contains(&"");
                 batch
                     .rules
                     .entry((resource.group.clone(), creates))
                     .or_default()
                     .insert(resource.listed_name(subresource));
-                endpoints.push((*resource, subresource));
             }
+            endpoints.extend(covered.into_iter().map(|it| (*resource, it)));
         }
         batch.clauses = Clauses::of(spec, &endpoints);
         batch.length = batch.clauses.length() + cel::list(&batch.names).len();

@@ -11,7 +11,7 @@ use crate::engine::{
     ownership::Mark,
     path::{Path, Segment},
     registration::{
-        OWN_NAME, Ownership, RegisteredClientSpec, ResourceRule, StaleWrites, Strategy,
+        Mode, OWN_NAME, Ownership, RegisteredClientSpec, ResourceRule, StaleWrites, Strategy,
     },
     schema::ResourceType,
 };
@@ -184,7 +184,19 @@ impl Subjects {
     }
 }
 
-/// Each finds writes whose version the registration may have to replace.
+/// Whether a merge at this endpoint can leave a receipt, after which its client's fresh writes need a review.
+pub(super) fn leaves_receipts(
+    spec: &RegisteredClientSpec,
+    resource: &ResourceType,
+    subresource: &str,
+) -> bool {
+    let mut rules = spec.rules_at(resource, subresource);
+    spec.mode == Mode::Enforce
+        && subresource != "scale"
+        && rules.any(|rule| spec.stale_writes_of(rule).strategy == Strategy::Merge)
+}
+
+/// Each finds writes whose version the registration may have to replace, with a newer or an older one.
 fn version_tests(spec: &RegisteredClientSpec, endpoints: &[Endpoint<'_>]) -> Vec<String> {
     let those_that = |choose: fn(&StaleWrites) -> bool| -> Vec<_> {
         let is_chosen = |(resource, subresource): &Endpoint<'_>| {
@@ -215,10 +227,13 @@ fn version_tests(spec: &RegisteredClientSpec, endpoints: &[Endpoint<'_>]) -> Vec
     if overwritten.len() == endpoints.len() {
         tests.push(format!("{IS_UPDATE} && {}", is_older()));
     } else {
-        tests.push(format!(
-            "{IS_UPDATE} && {} && {SENT_VERSION} != ''",
-            is_older()
-        ));
+        let is_stale = format!("{} && {SENT_VERSION} != ''", is_older());
+        let merges = |(resource, sub): &Endpoint<'_>| leaves_receipts(spec, resource, sub);
+        // Each further test would list the subjects once more.
+        tests.push(match endpoints.iter().any(merges) {
+            true => format!("{IS_UPDATE} && ({is_stale} || {})", has_a_receipt()),
+            false => format!("{IS_UPDATE} && {is_stale}"),
+        });
         if !overwritten.is_empty() {
             tests.push(format!(
                 "{IS_UPDATE} && {SENT_VERSION} == '' && {}",
@@ -246,6 +261,14 @@ fn is_older() -> String {
     let (sent, live) = (SENT_VERSION, "oldObject.metadata.resourceVersion");
     format!(
         "{sent} != {live} && (size({sent}) == size({live}) ? {sent} < {live} : size({sent}) < size({live}))"
+    )
+}
+
+/// It may be another user's, since CEL cannot work out the digest that names one.
+fn has_a_receipt() -> String {
+    let key = Mark::Receipt.key();
+    format!(
+        "oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'{key}'].hasValue())"
     )
 }
 

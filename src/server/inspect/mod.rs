@@ -115,7 +115,7 @@ impl App {
             registrations: self.view.registrations(),
             own_namespace: self.own_namespace.clone(),
         };
-        let verdict = gather::predict(&caller, &question, &surroundings, share)
+        let verdict = gather::predict(&caller, &question, &surroundings, Some(&self.view), share)
             .await?
             .verdict;
         let json = block_in_place(|| serde_json::to_vec(&verdict)).unwrap_or_default();

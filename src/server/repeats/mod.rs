@@ -5,6 +5,7 @@
 //! [fingerprint], and shows a newer live version.
 
 pub(super) mod fingerprint;
+mod second_tries;
 
 use std::{
     collections::VecDeque,
@@ -18,6 +19,7 @@ use std::{
 use moka::sync::Cache;
 use tokio::time::Instant;
 
+use self::second_tries::SecondTries;
 use super::{lock, recent};
 use crate::engine::{
     decision::{Against, Decision, Reason, Write},
@@ -37,6 +39,7 @@ pub(super) struct Repeats {
     /// The writes that may come again, by [`fingerprint::of_origin`]. The one seen last comes last.
     open: Cache<u64, Arc<Mutex<VecDeque<Tracked>>>>,
     next_id: AtomicU64,
+    pub second_tries: SecondTries,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,6 +127,7 @@ impl Repeats {
         Self {
             open: recent(MAX_ORIGINS, PATCHED_REPEATS_WITHIN),
             next_id: AtomicU64::new(0),
+            second_tries: SecondTries::new(),
         }
     }
 

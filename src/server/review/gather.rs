@@ -134,10 +134,6 @@ impl App {
             pending: None,
         });
         if !registration.spec.only_observes() {
-            let rules = write.rules(&resource, &registration.spec);
-            if let Some(stored) = write.stored().filter(|_| rules.needs_base()) {
-                self.bases.remember(stored, share).await;
-            }
             let needs = Needs {
                 write,
                 resource: &resource,

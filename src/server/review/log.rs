@@ -47,6 +47,7 @@ pub(super) fn log(
     }
     match decision.outcome() {
         Outcome::Skipped | Outcome::Unchanged => at!(debug),
+        _ if decision.reason == Reason::ReceiptUpdated => at!(debug),
         // It may cover every user of the cluster, and `deconflict report` has its sum.
         _ if decision.mode == Mode::Observe => at!(debug),
         _ => at!(info),

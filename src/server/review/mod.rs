@@ -157,7 +157,8 @@ impl App {
         let mut decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
             tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
             let pending = case.as_mut().and_then(|case| case.pending.take());
-            pending.unwrap_or_else(|| self.undecided(&write))
+            let note = Some("deconflict could not find out in time".to_owned());
+            pending.map_or_else(|| self.undecided(&write), |pending| Decision { note, ..pending })
         });
         let is_nearly_late = allowed.as_secs() < TIMEOUT_SECONDS.into();
         let (answer, attempt, sampled) = share.compute(|| {

@@ -40,13 +40,19 @@ impl App {
         })
     }
 
+    /// Makes no request.
     pub(super) fn decide_from(
         &self,
-        _write: &Write,
+        write: &Write,
         facts: &mut Facts,
         share: &Share,
         decide: impl Fn(&Facts) -> Decision,
     ) -> Decision {
+        let decision = share.compute(|| decide(facts));
+        if !self.repeats.second_tries.is_one(write, &decision) {
+            return decision;
+        }
+        facts.has_had_its_409 = true;
         share.compute(|| decide(facts))
     }
 }

@@ -1,4 +1,4 @@
-//! A field that changed hands was written, though it has its old value again.
+//! A field that was changed and set back has changed, though it has its old value again.
 
 use super::*;
 use crate::webhook::ownership::taking_over;
@@ -73,15 +73,112 @@ fn a_takeover_is_no_write() {
     assert_eq!(stored["data"]["a"], "2");
 }
 
-/// The manual names this limit: a removal leaves neither a value nor an owner to compare.
 #[test]
-fn a_put_that_is_sent_again_restores_what_another_writer_removed() {
+fn a_put_that_is_sent_again_does_not_restore_what_was_revoked() {
+    let grants = [
+        (
+            json!({"settings": {"b": "1"}}),
+            json!({"settings": {"b": null}}),
+        ),
+        (json!({"color": "red"}), json!({"color": null})),
+        (
+            json!({"tags": ["a", "b", "c"]}),
+            json!({"tags": ["a", "b"]}),
+        ),
+        (json!({"tags": ["b", "a"]}), json!({"tags": ["a", "b"]})),
+        (json!({"parts": [{"name": "a"}]}), json!({"parts": null})),
+        (
+            json!({"settings": {"a": null}}),
+            json!({"settings": {"a": "1"}}),
+        ),
+    ];
+    for scene in merging() {
+        for (grant, revocation) in grants.clone() {
+            let read = scene.create(widget(json!({"settings": {"a": "1"}, "tags": ["a", "b"]})));
+            let write = put(&read, spec(grant));
+            write.send_as(&scene.client).ok();
+            scene.meanwhile(&read, spec(revocation));
+
+            scene.conflicts(&write, &["ChangedHands", "/spec/"]);
+        }
+    }
+}
+
+#[test]
+fn a_round_trip_counts_whoever_made_it_and_by_whichever_verb() {
+    let gate = |state: &str| data(json!({"gate": state}));
+    let unversioned: Form = |read, change| Write::new(Verb::MergePatch, read, change);
+    let forced: Form = |read, change| Write {
+        force: true,
+        ..fresh_apply(read, change)
+    };
+    for scene in merging() {
+        for (manager, form) in [
+            ("creator", unversioned),
+            ("client", unversioned),
+            ("applier", forced),
+        ] {
+            let read = scene.create(config_map(json!({"gate": "closed"})));
+            for state in ["open", "closed"] {
+                form(&read, gate(state))
+                    .by(manager)
+                    .send_as(&scene.other)
+                    .ok();
+            }
+
+            scene.conflicts(&put(&read, gate("ajar")), &["ChangedHands", "/data/gate"]);
+        }
+    }
+}
+
+#[test]
+fn a_neighbour_that_came_and_went_is_no_change() {
     for scene in merging() {
         let read = scene.create(config_map(json!({"a": "1"})));
-        let write = put(&read, data(json!({"b": "1"})));
-        write.send_as(&scene.client).ok();
-        scene.meanwhile(&read, data(json!({"b": null})));
+        for theirs in [json!("1"), json!(null)] {
+            let finalizer = theirs.as_str().map(|_| ["example.com/theirs"]);
+            scene.meanwhile(
+                &read,
+                json!({"metadata": {"labels": {"theirs": theirs}, "finalizers": finalizer}}),
+            );
+        }
 
-        assert_eq!(scene.merges(&write)["data"]["b"], "1");
+        let mine = edited(
+            &labels(json!({"mine": "1"})),
+            finalizers(&["example.com/mine"]),
+        );
+
+        assert_eq!(
+            scene.merges(&put(&read, mine))["metadata"]["labels"],
+            json!({"mine": "1"})
+        );
+    }
+}
+
+#[test]
+fn a_guard_sees_a_round_trip() {
+    for strategy in ["Merge", "Overwrite"] {
+        let scene =
+            Scene::sharing(json!({"staleWrites": {"strategy": strategy, "guard": ["/data/lock"]}}));
+        let read = scene.create(config_map(json!({"a": "1"})));
+        for lock in [json!("held"), json!(null)] {
+            scene.meanwhile(&read, data(json!({"lock": lock})));
+        }
+
+        scene.conflicts(
+            &put(&read, data(json!({"a": "2"}))),
+            &["GuardChanged", "/data/lock"],
+        );
+    }
+}
+
+#[test]
+fn a_known_lock_sees_a_round_trip() {
+    for scene in every_setting() {
+        let read = scene.create_cluster_scoped(volume());
+        scene.meanwhile(&read, claimed_by("theirs"));
+        scene.meanwhile(&read, spec(json!({"claimRef": null})));
+
+        scene.conflicts(&put(&read, claimed_by("mine")), &["KnownLock"]);
     }
 }

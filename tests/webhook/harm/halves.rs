@@ -192,3 +192,24 @@ fn a_change_of_class_that_was_cancelled_does_not_go_ahead() {
         );
     }
 }
+
+#[test]
+fn a_put_that_respells_the_spec_and_is_sent_again_is_not_told_of_another_writer() {
+    let scene = Scene::sharing(edited(
+        &accepting_same_values(),
+        covering("example.com", &["widgets", "widgets/status"]),
+    ));
+    for client in [scene.client.clone(), scene.client.user_agent("typed")] {
+        let read = scene.create(widget(json!({})));
+        let typed = edited(
+            &spec(json!({"size": 0, "args": []})),
+            finalizers(&["example.com/mine"]),
+        );
+        let stored = client.put(&edited(&read, typed.clone())).ok();
+
+        assert_eq!(
+            client.put(&edited(&read, typed)).without_warnings().ok(),
+            stored
+        );
+    }
+}

@@ -12,6 +12,7 @@ mod locks;
 mod own_status;
 mod readers;
 mod slipped_index;
+mod snapshots;
 
 use std::{ops::Deref, sync::LazyLock};
 

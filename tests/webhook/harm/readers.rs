@@ -126,3 +126,26 @@ fn a_status_is_merged_for_a_client_that_may_read_through_that_subresource() {
         assert_eq!(scene.merges(&write)["status"]["size"], 1);
     }
 }
+
+#[test]
+fn a_preserved_value_is_shown_only_to_a_client_that_may_read_it() {
+    let scene = Scene::new();
+    let subjects = json!([{"kind": "Group", "name": scene.name}]);
+    scene.register(json!({"subjects": subjects, "preserve": ["/data/password"]}));
+    let writer = with_writer(&scene);
+    let stored = scene.create(edited(&secret(), data(json!({"password": HIDDEN}))));
+    let blind = manifest(&stored, data(json!({"mine": "AAAA"})));
+    let writes =
+        [pinned(&stored, blind.clone()), blind].map(|body| Write::new(Verb::Put, &stored, body));
+
+    for write in &writes {
+        writer.conflicts(write, &["NotReadable"]);
+    }
+
+    grant(&writer, "get", "secrets", None);
+    let preserved = writer.applies(&writes[1]);
+    assert_eq!(
+        preserved["data"],
+        json!({"mine": "AAAA", "password": HIDDEN})
+    );
+}

@@ -104,3 +104,24 @@ fn an_apply_has_no_index() {
         assert_eq!(stored["metadata"]["finalizers"], json!([THEIRS, MINE]));
     }
 }
+
+#[test]
+fn adding_an_item_and_removing_one_by_an_index_that_has_become_free() {
+    const NEW: &str = "example.com/new";
+    for scene in every_setting() {
+        for object in [config_map(json!({"a": "1"})), widget(json!({}))] {
+            let read = scene.create(edited(&object, finalizers(&[THEIRS, MINE])));
+            scene.meanwhile(&read, finalizers(&[THEIRS]));
+            let add = json!({"op": "add", "path": "/metadata/finalizers/-", "value": NEW});
+
+            for mut write in [json_patch(&read, add.clone()), with_a_label(&read, add)] {
+                let operations = write.body.as_array_mut().unwrap();
+                operations.push(remove("/metadata/finalizers/1"));
+                scene.conflicts(&write, &["IndexSlipped", "/metadata/finalizers"]);
+            }
+
+            // The finalizer that has gone shows that this request was built on the base.
+            scene.merges(&put(&read, finalizers(&[THEIRS, MINE, NEW])));
+        }
+    }
+}

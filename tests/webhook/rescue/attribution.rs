@@ -93,17 +93,17 @@ fn a_later_write_of_the_client_does_not_hide_an_item_of_an_atomic_list() {
 }
 
 #[test]
-fn a_list_that_is_too_many_versions_away_keeps_its_409() {
+fn a_list_that_is_many_versions_away_is_still_the_client_s_own() {
     let scene = Scene::sharing(recomputing(&["/status"]));
     let read = scene.create(widget(json!({})));
     reports(&scene, &read, conditions(&[since(0, "Ready", "False")]));
     for count in 0..20 {
-        scene.meanwhile(&read, spec(json!({"size": count})));
+        scene.meanwhile(&read, labels(json!({"count": count.to_string()})));
     }
 
     let write = put(&read, conditions(&[since(1, "Ready", "True")])).to("status");
 
-    scene.conflicts(&write, &["BothChanged"]);
+    assert_eq!(condition(&scene.merges(&write), "Ready")["status"], "True");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_client_that_recomputes_sends_its_desired_object_again() {
 
 #[test]
 fn a_status_that_is_sent_again_passes_when_only_the_spec_moved() {
-    let scene = Scene::sharing(json!({}));
+    let scene = Scene::sharing(accepting_same_values());
     let ready = || conditions(&[since(0, "Ready", "True")]);
     for object in both_kinds() {
         for form in [apply, put, patch] {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Writer, conflicts, decode, identity,
+    Writer, conflicts, decode,
     layout::{Layout, without},
     overlay::overlay,
     prune::prune,
@@ -25,7 +25,7 @@ pub(super) fn apply(
     force: bool,
     layout: Layout<'_>,
 ) -> Result<(Value, Vec<FieldConflict>), FieldsError> {
-    let unowned = identity(manifest);
+    let unowned = manifest.identity();
     let mut start = live.unwrap_or(&unowned).clone();
     let owners = starting_owners(&start, &unowned, layout)?;
     let (own, others): (Vec<_>, Vec<_>) = owners

@@ -102,7 +102,7 @@ fn update(
     let owners = if live.is_some() && entries(start).next().is_none() {
         Vec::new()
     } else {
-        let changes = layout.changes(live.unwrap_or(&identity(&sent)), &sent);
+        let changes = layout.changes(live.unwrap_or(&sent.identity()), &sent);
         let mut owners = writer.record_update(start, &sent, &changes)?;
         if let Some(live) = live {
             conversion::take_respelt_paths(&mut owners, live, &changes, layout)?;
@@ -111,17 +111,6 @@ fn update(
     };
     set_entries(&mut sent, owners);
     Ok(sent)
-}
-
-/// The fields that name an object, and that nobody owns.
-fn identity(object: &Value) -> Value {
-    let mut identity = json!({
-        "apiVersion": object["apiVersion"],
-        "kind": object["kind"],
-        "metadata": {"name": object.name()},
-    });
-    identity.set_metadata("namespace", object.namespace().map(Value::from));
-    identity
 }
 
 impl Writer<'_> {

@@ -25,7 +25,28 @@ pub(super) fn slipped_index(sides: Sides<&Value>, shape: Shape<'_>) -> Option<Lo
         shows_base: is_old("generation") || is_old("creationTimestamp"),
     };
     search.value(sides.map(Some), shape, &Trail::Root);
-    search.slip.filter(|_| !search.shows_base)
+    let shorter = || shortened_list([sides.live, sides.base].map(Some), shape, &Trail::Root);
+    (!search.shows_base).then(|| search.slip.or_else(shorter))?
+}
+
+/// The last index of the base is free in a list that has lost items. A patch can add an item there, and then
+/// change or remove it in place of the one that it meant. The request shows nothing of that.
+fn shortened_list(
+    copies: [Option<&Value>; 2],
+    shape: Shape<'_>,
+    trail: &Trail<'_>,
+) -> Option<Location> {
+    let [live, base] = copies;
+    // A patch cannot add to a list that is gone, unless it replaces the whole.
+    if live.is_none() || same(live, base) {
+        return None;
+    }
+    let [now, before] = copies.map(|copy| copy.and_then(Value::as_array).map_or(0, Vec::len));
+    if now < before {
+        return Some(trail.location());
+    }
+    let mut writable = children::of(copies, shape).filter(|child| !child.is_fixed());
+    writable.find_map(|child| shortened_list(child.values, child.shape(), &child.trail(trail)))
 }
 
 struct Search {

@@ -8,7 +8,7 @@ mod json_patch;
 mod stray_version;
 mod verb;
 
-pub(crate) use self::verb::Verb;
+pub(crate) use self::verb::{Entries, Verb};
 use super::{Reason, refusal::Refusal, update::Update, write::Age};
 use crate::engine::{object::Object as _, ownership::FieldSet, registration::Strategy};
 

@@ -1,5 +1,7 @@
 //! What a request shows of its verb.
 
+use std::cell::OnceCell;
+
 use serde_json::Value;
 
 use super::{apply::ApplyMarks, json_patch};
@@ -7,9 +9,8 @@ use crate::engine::{
     decision::update::Update,
     merge::Sides,
     object::Object as _,
-    ownership::{Changes, FieldSet, FieldsError, descends_from},
+    ownership::{Changes, FieldSet, FieldsError, follow_from},
     path::Location,
-    schema::Shape,
 };
 
 /// Many requests could have come from any verb, so each answer here says only what is sure.
@@ -20,23 +21,36 @@ pub(crate) struct Verb<'a> {
     /// show this much, while its values cannot be told from a patch's.
     pub has_applied_owners: bool,
     sent: Sides<&'a Value>,
-    shape: Shape<'a>,
+    update: &'a Update<'a>,
+    entries: OnceCell<Entries>,
+}
+
+/// What the API server worked the request's `managedFields` out from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Entries {
+    /// It does that for a patch, on a subresource, and for a PUT that holds none.
+    Live,
+    /// The client sent those that it read.
+    Base,
+    /// The client edited them, or sent those of an older copy.
+    Other,
 }
 
 impl<'a> Verb<'a> {
-    pub(crate) fn of(update: &Update<'a>, sent: Sides<&'a Value>) -> Result<Self, FieldsError> {
+    pub(crate) fn of(update: &'a Update<'a>, sent: Sides<&'a Value>) -> Result<Self, FieldsError> {
         let marks = ApplyMarks::of(update.write, sent, update.shape)?;
         Ok(Self {
             declared: marks.declared,
             has_applied_owners: marks.has_applied_owners,
             sent,
-            shape: update.shape,
+            update,
+            entries: OnceCell::new(),
         })
     }
 
     /// For an apply that was recognised with no help from its base.
     pub(crate) fn known_apply(
-        update: &Update<'a>,
+        update: &'a Update<'a>,
         sent: Sides<&'a Value>,
         declared: FieldSet,
     ) -> Self {
@@ -44,7 +58,8 @@ impl<'a> Verb<'a> {
             declared: Some(declared),
             has_applied_owners: false,
             sent,
-            shape: update.shape,
+            update,
+            entries: OnceCell::new(),
         }
     }
 
@@ -61,24 +76,42 @@ impl<'a> Verb<'a> {
         } = self.sent;
         let is_old = |[base, request, live]: [&Value; 3]| request == base && request != live;
         let holds_old_half = ["spec", "status"].into_iter().any(|half| {
-            self.shape.is_fixed(half) && is_old([base, request, live].map(|copy| &copy[half]))
+            self.update.shape.is_fixed(half)
+                && is_old([base, request, live].map(|copy| &copy[half]))
         });
-        let has_old_owners = || {
-            let changes = Changes::between(live, request, self.shape);
-            descends_from(request, live, &changes) == Ok(false)
-        };
         !self.is_apply()
             && (is_old([base, request, live].map(|copy| copy.metadata("generation")))
                 || holds_old_half
-                || has_old_owners())
+                || self.entries() == Entries::Base)
+    }
+
+    pub(crate) fn entries(&self) -> Entries {
+        *self.entries.get_or_init(|| {
+            if self.has_applied_owners || !self.update.write.subresource.is_empty() {
+                return Entries::Live;
+            }
+            let Sides {
+                base,
+                request,
+                live,
+            } = self.sent;
+            let shape = self.update.resource.whole_shape();
+            let changes = Changes::between(live, request, shape);
+            let mut origins = [(live, Entries::Live), (base, Entries::Base)].into_iter();
+            let origin =
+                origins.find(|(copy, _)| follow_from(request, copy, &changes, shape) == Ok(true));
+            origin.map_or(Entries::Other, |(_, entries)| entries)
+        })
     }
 
     /// The list in which an index now names another item, if the request may be a JSON patch.
     pub(crate) fn slipped_index(&self) -> Option<Location> {
-        (!self.is_apply()).then(|| json_patch::slipped_index(self.sent, self.shape))?
+        let slip =
+            (!self.is_apply()).then(|| json_patch::slipped_index(self.sent, self.update.shape));
+        slip.flatten().filter(|_| self.entries() != Entries::Base)
     }
 
-    fn is_apply(&self) -> bool {
+    pub(crate) fn is_apply(&self) -> bool {
         self.declared.is_some() || self.has_applied_owners
     }
 }

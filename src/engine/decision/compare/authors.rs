@@ -107,8 +107,7 @@ impl<'a> Authors<'a> {
         if place.values.live.is_some() {
             return self.behind(&place.live_owners);
         }
-        // A zero that someone set may show as absent, and yet have an owner. A Scale shows only the
-        // owners of its replicas, so nobody is ever known to be alone there.
+        // A zero that someone set may show as absent, and yet have an owner. A Scale omits a zero too.
         if place.live_owners.entries().next().is_some() || self.write.is_scale() {
             return self.behind(&place.live_owners).short_of_client();
         }
@@ -178,9 +177,10 @@ impl<'a> Authors<'a> {
         each.collect()
     }
 
-    /// Whether nobody else is known to write to this endpoint.
+    /// Whether nobody else is known to write to this endpoint. A Scale shows only the owners of its replicas,
+    /// so nobody is ever known to be alone there.
     pub(crate) fn is_alone(&self) -> bool {
-        self.manager().is_some() && self.latest_rival().is_none()
+        self.manager().is_some() && !self.write.is_scale() && self.latest_rival().is_none()
     }
 
     /// Whether no other writer to this endpoint has written since the base.

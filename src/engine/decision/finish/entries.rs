@@ -30,9 +30,6 @@ enum Effect {
     Untracked,
     /// Neither values nor owners change.
     Nothing,
-    /// The write edits `managedFields` and nothing else. Such edits are not merged. Only the main
-    /// resource takes them: on a subresource, the API server itself made any difference.
-    OwnersOnly,
 }
 
 pub(crate) fn settle(
@@ -44,7 +41,7 @@ pub(crate) fn settle(
 ) -> Result<(), Refusal> {
     let Sides { request, live, .. } = sides;
     let changes_values = !same_content(result, live, shape);
-    let owners = match Effect::of(write, sides, shape, verb, changes_values)? {
+    let owners = match Effect::of(live, verb, changes_values) {
         Effect::Applied => {
             // A list that is owned whole may now hold items of both sides. The client wrote it last.
             let mut taken_back = Changes::between(request, result, shape);
@@ -63,8 +60,6 @@ pub(crate) fn settle(
             fold_oldest_updates(adopt_remnants(owners, write, live, changes, shape)?)?
         }
         Effect::Untracked | Effect::Nothing => live_entries(live),
-        // Answering 200 would tell the client that an edit was stored which was dropped.
-        Effect::OwnersOnly => return Err(Reason::OwnersEdited.into()),
     };
     set_entries(result, owners);
 
@@ -165,33 +160,16 @@ fn adopt_remnants(
 }
 
 impl Effect {
-    fn of(
-        write: &Write,
-        sides: Sides<&Value>,
-        shape: Shape<'_>,
-        verb: &Verb<'_>,
-        changes_values: bool,
-    ) -> Result<Self, FieldsError> {
-        let Sides {
-            base,
-            request,
-            live,
-        } = sides;
-        Ok(if verb.has_applied_owners {
+    fn of(live: &Value, verb: &Verb<'_>, changes_values: bool) -> Self {
+        if verb.has_applied_owners {
             Self::Applied
         } else if entries(live).next().is_none() {
             Self::Untracked
         } else if changes_values {
             Self::Updated
-        } else if write.subresource.is_empty()
-            && same_content(request, live, shape)
-            && !same_owners(request, live)?
-            && !same_owners(request, base)?
-        {
-            Self::OwnersOnly
         } else {
             Self::Nothing
-        })
+        }
     }
 }
 

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{StaleWrite, guard};
 use crate::engine::{
-    decision::refusal::Findings,
+    decision::{refusal::Findings, update::Update},
     object::Object as _,
-    path::{Location, Path},
+    path::{Element, Location, Path, Segment},
     schema::ResourceType,
 };
 
@@ -48,6 +48,8 @@ const CREATION: &[&str] = &[
 ];
 /// The last segment is an item of the list.
 const MANAGED_FINALIZER: &str = "/metadata/finalizers/finalizer.managedresource.crossplane.io";
+/// Every write changes this.
+const ANYTHING: &str = "/metadata/resourceVersion";
 /// Only a reference with `controller: true` counts.
 const CONTROLLER: &str = "/metadata/ownerReferences/*/controller";
 
@@ -154,6 +156,26 @@ const LOCKS: &[Lock] = &[
         protects: "One verdict on a request: approved or denied, issued or failed.",
     },
     Lock {
+        resource: Some(("snapshot.storage.k8s.io", "volumesnapshots")),
+        writes: &[
+            "/metadata/finalizers/snapshot.storage.kubernetes.io~1volumesnapshot-as-source-protection",
+            "/metadata/finalizers/snapshot.storage.kubernetes.io~1volumesnapshot-bound-protection",
+            "/metadata/finalizers/snapshot.storage.kubernetes.io~1volumesnapshot-in-group-protection",
+        ],
+        guards: &[ANYTHING],
+        kind: Kind::Plain,
+        protects: "Releasing the source claim, which the snapshot controller may do only in its retry.",
+    },
+    Lock {
+        resource: Some(("groupsnapshot.storage.k8s.io", "volumegroupsnapshots")),
+        writes: &[
+            "/metadata/finalizers/groupsnapshot.storage.kubernetes.io~1volumegroupsnapshot-bound-protection",
+        ],
+        guards: &[ANYTHING],
+        kind: Kind::Plain,
+        protects: "Deleting the group's members, which that controller finds in a cache that may lag.",
+    },
+    Lock {
         resource: None,
         writes: &[CREATE_PENDING],
         guards: CREATION,
@@ -179,12 +201,7 @@ const LOCKS: &[Lock] = &[
 
 pub(super) fn passes_a_lock(stale: &StaleWrite<'_>) -> Option<Findings> {
     let (resource, live) = (stale.update.resource, stale.update.live);
-    let has_ended = matches!(
-        live["status"]["phase"].as_str(),
-        Some("Failed" | "Succeeded")
-    );
-    let mut locks = locks_of(resource).filter(|lock| lock.kind != Kind::Ended || has_ended);
-    locks.find_map(|lock| {
+    locks_on(stale.update).find_map(|lock| {
         let mut paths = lock.writes.iter();
         let written = paths.find_map(|path| writes(stale, path, lock.kind))?;
         let Some(base) = stale.base() else {
@@ -198,6 +215,36 @@ pub(super) fn passes_a_lock(stale: &StaleWrite<'_>) -> Option<Findings> {
         let changed = change_in(live).or_else(earlier)?;
         Some(stale.blame_stored(vec![changed]))
     })
+}
+
+/// What is guarded by the locks that storing `result` takes. A path ends before its first `*`.
+pub(crate) fn guards_of_locks_taken(update: &Update<'_>, result: &Value) -> Vec<Vec<Element>> {
+    let is_written = |path: &&str| {
+        is_writable(update, path) && change(update.resource, path, update.live, result).is_some()
+    };
+    let fields = |path: Path| {
+        let names = path.segments().iter().map_while(|segment| match segment {
+            Segment::Name(name) => Some(Element::field(name)),
+            Segment::Any => None,
+        });
+        names.collect()
+    };
+    let taken = locks_on(update).filter(|lock| lock.writes.iter().any(is_written));
+    let guards = taken.flat_map(|lock| lock.guards);
+    guards
+        .filter_map(|path| path.parse().ok().map(fields))
+        .collect()
+}
+
+fn locks_on(update: &Update<'_>) -> impl Iterator<Item = &'static Lock> {
+    let phase = update.live["status"]["phase"].as_str();
+    let has_ended = matches!(phase, Some("Failed" | "Succeeded"));
+    locks_of(update.resource).filter(move |lock| lock.kind != Kind::Ended || has_ended)
+}
+
+fn is_writable(update: &Update<'_>, path: &str) -> bool {
+    let half = path.split('/').nth(1);
+    half.is_some_and(|half| !update.shape.is_fixed(half))
 }
 
 fn locks_of(resource: &ResourceType) -> impl Iterator<Item = &'static Lock> {
@@ -219,7 +266,7 @@ pub(crate) fn is_known_lock(resource: &ResourceType, path: &Path) -> bool {
 
 fn writes(stale: &StaleWrite<'_>, path: &str, kind: Kind) -> Option<Location> {
     let update = stale.update;
-    if update.shape.is_fixed(path.split('/').nth(1)?) {
+    if !is_writable(update, path) {
         return None;
     }
     let from = |origin| change(update.resource, path, origin, stale.sent.request);
@@ -243,9 +290,10 @@ fn change(resource: &ResourceType, path: &str, before: &Value, after: &Value) ->
             .then(|| Location::of_fields(&["metadata", "ownerReferences"]));
     }
     if let Some(name) = path.strip_prefix("/metadata/finalizers/") {
+        let name = name.replace("~1", "/");
         let [had, has] = [before, after].map(|copy| {
             let finalizers = copy.metadata("finalizers").as_array();
-            finalizers.is_some_and(|items| items.iter().any(|item| item == name))
+            finalizers.is_some_and(|items| items.iter().any(|item| *item == *name))
         });
         return (had != has).then(|| Location::of_fields(&["metadata", "finalizers"]));
     }

@@ -16,9 +16,14 @@ mod rollback;
 mod stale_write;
 
 pub(super) use self::stale_write::StaleWrite;
-pub(crate) use self::{locks::is_known_lock, own_changes::find_worked_out};
+pub(crate) use self::{
+    locks::{guards_of_locks_taken, is_known_lock},
+    own_changes::find_worked_out,
+};
 use super::{
     Reason, RightToRead,
+    classify::Entries,
+    receipts,
     refusal::{Findings, Refusal},
 };
 
@@ -189,6 +194,28 @@ const RULES: &[Rule] = &[
         holds: Holds::ForMerges,
         check: halves::finalizers_have_changed,
         when: "a controller that keeps a finalizer writes the status, and [another manager has changed the finalizers](#a-controllers-write-does-not-merge-over-the-other-half)",
+    },
+    Rule {
+        reason: Reason::MergeUnseen,
+        stage: Stage::Postcondition,
+        holds: Holds::ForMerges,
+        check: receipts::undoes_a_merge,
+        when: "the write changes what the client's earlier merge stored, and [does not show that it has seen it](#a-merge-leaves-a-receipt)",
+    },
+    // Answering 200 would tell the client that an edit was stored which was dropped.
+    Rule {
+        reason: Reason::OwnersEdited,
+        stage: Stage::Postcondition,
+        holds: Holds::ForMerges,
+        check: |stale| (stale.verb.entries() == Entries::Other).then(Findings::default),
+        when: "the request's `managedFields` follow from neither the base's nor the live ones",
+    },
+    Rule {
+        reason: Reason::NoReceipt,
+        stage: Stage::Postcondition,
+        holds: Holds::ForMerges,
+        check: receipts::cannot_be_left,
+        when: "the write stores nothing new and so [can leave no receipt](#a-merge-leaves-a-receipt), and neither `recomputed` nor `sameValue: Accept` is set",
     },
     // These two come last, since the first may need requests and the second would hide a real conflict.
     Rule {

@@ -107,5 +107,10 @@ pub(crate) fn find_worked_out(
 }
 
 fn may_be_own(part: &Place<'_>, trail: &Trail<'_>, authors: &Authors<'_>) -> bool {
-    authors.of_every_change(part, trail) != Author::Other
+    // Nothing of the client's is left in a single value that another manager has replaced.
+    let is_single = |live: &Value| !live.is_array() && !live.is_object();
+    let is_replaced = part.values.live.is_some_and(is_single)
+        && !part.live_owners.are_of_whole_list
+        && authors.of(part) == Author::Other;
+    !is_replaced && authors.of_every_change(part, trail) != Author::Other
 }

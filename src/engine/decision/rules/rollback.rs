@@ -8,13 +8,12 @@ use crate::engine::{
         refusal::Findings,
     },
     ownership::same_content,
-    registration::SameValue,
 };
 
 pub(super) fn may_be_meant(stale: &StaleWrite<'_>) -> Option<Findings> {
     let (update, rules) = (stale.update, stale.update.rules);
     // A client that recomputes does not roll back. It just found nothing to change.
-    if rules.same_value == SameValue::Accept || !rules.recomputed.is_empty() {
+    if rules.passes_no_ops() {
         return None;
     }
     // A change to a preserved path is a change too, so the prepared copies will not do.

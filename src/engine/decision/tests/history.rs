@@ -55,7 +55,7 @@ pub(super) struct Played {
     versions: Vec<(&'static str, Value)>,
     base_index: usize,
     /// The stored versions after the base and before the live one.
-    between: Vec<Value>,
+    pub between: Vec<Value>,
 }
 
 /// Histories of edits to `paths`. The fewer those are, the more often writers meet.

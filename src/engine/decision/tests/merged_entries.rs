@@ -1,6 +1,7 @@
 //! The owners after a merge, where the request's entries do not simply give them.
 
 use super::*;
+use crate::engine::ownership::Receipt;
 
 fn entry(manager: &str, operation: &str, subresource: &str, fields: Value) -> Value {
     json!({
@@ -35,7 +36,8 @@ fn stored(subresource: &str, copies: [(Value, Vec<Value>); 3]) -> Result<Value, 
         &registration(accept()),
         &Facts::assumed(Some(base)),
     );
-    let result = decision.result.ok_or(decision.reason)?;
+    let mut result = decision.result.ok_or(decision.reason)?;
+    Receipt::store(&[], &mut result).unwrap();
     Ok(result["metadata"]["managedFields"].clone())
 }
 

@@ -223,7 +223,7 @@ fn another_manager_s_other_condition_merges_if_it_is_provably_that_manager_s() {
             ..story
         }
         .put(STATUS, ready()),
-        [Blended; 4]
+        [HistoryUnavailable; 4]
     );
 }
 
@@ -473,8 +473,11 @@ fn a_status_passes_a_new_spec_only_if_it_says_which_one_it_read() {
     let story = Story::new().then("other", size(100));
     let observing =
         |generation: u8| edited(&is("Ready"), &json!({"observedGeneration": generation}));
+    assert_eq!(
+        story.put(STATUS, status(json!({}))),
+        [NoReceipt, Merged, Merged, Merged]
+    );
     for (fields, reason) in [
-        (json!({}), Merged),
         (json!({"ready": 1}), SpecChanged),
         (json!({"ready": 1, "observedGeneration": 1}), Merged),
         (json!({"ready": 1, "observedGeneration": 2}), SpecChanged),

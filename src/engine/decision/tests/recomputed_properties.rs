@@ -144,7 +144,16 @@ fn gauges_that_only_the_client_writes_pass_if_it_replaces_each_that_changed() {
                 let [base, request, live] = copies.map(|copy| read(copy, unit_of(path)).is_some());
                 path.contains("parts") && base && !(request && live)
             };
-            if paths.iter().any(is_left) || paths.iter().any(has_lost_item) {
+            // So may adding one that came and went.
+            let restores_item = |path: &Path| {
+                let has = |copy: &Value| read(copy, unit_of(path)).is_some();
+                path.contains("parts")
+                    && has(&played.wanted)
+                    && !has(&played.live.content)
+                    && played.between.iter().any(has)
+            };
+            let is_claim = |path: &Path| has_lost_item(path) || restores_item(path);
+            if paths.iter().any(is_left) || paths.iter().any(is_claim) {
                 return Ok(false);
             }
             let reason = played.put(recomputing(&["/status"])).reason;

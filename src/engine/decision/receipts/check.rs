@@ -1,0 +1,96 @@
+//! Finds a write that changes what a merge stored, and does not show that its client has seen it.
+
+use std::hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher};
+
+use serde_json::Value;
+
+use super::split;
+use crate::engine::{
+    decision::{
+        Facts,
+        classify::{Entries, Verb},
+        compare::leaves,
+        refusal::Findings,
+        rules::{StaleWrite, guards_of_locks_taken},
+        update::Update,
+    },
+    merge::Sides,
+    object::Object as _,
+    ownership::{FieldSet, Habit, Receipt},
+};
+
+/// For a stale write, whose base may be the answer to an earlier merge.
+pub(crate) fn undoes_a_merge(stale: &StaleWrite<'_>) -> Option<Findings> {
+    let update = stale.update;
+    let (own, _) = split(update, Receipt::all_in(stale.sent.base));
+    let lacked = unseen(&own, update, stale.sent, stale.verb, false);
+    objection(&own, lacked, update, stale.facts, &stale.result)
+}
+
+/// Those of the client's receipts whose values it may lack. A read gives the whole object, so a request that
+/// shows the values of one has those of every earlier one too.
+pub(super) fn unseen<'r>(
+    own: &'r [Receipt],
+    update: &Update<'_>,
+    sent: Sides<&Value>,
+    verb: &Verb<'_>,
+    is_put: bool,
+) -> &'r [Receipt] {
+    let Sides { base, request, .. } = sent;
+    let generation = request.metadata("generation");
+    if own.is_empty() || !(generation.is_null() || generation == base.metadata("generation")) {
+        return own;
+    }
+    let held = Receipt::all_in(request);
+    let is_shown = |receipt: &Receipt| {
+        let is_held = held.iter().any(|it| it.version == receipt.version);
+        // The API server fills in the live entries for a client that sends none. So the receipt in a
+        // request counts only if its client is known to send them.
+        if verb.entries() != Entries::Live {
+            return is_held;
+        }
+        let keeps_a_value = || {
+            let (mut kept, shape) = (receipt.paths.clone(), update.shape);
+            kept.take(&leaves::differing_among(&kept, [base, request], shape));
+            leaves::holds_any(&kept, base, shape)
+        };
+        match receipt.habit {
+            _ if verb.is_apply() => false,
+            Habit::PutsEntries if is_held && !is_put && update.write.subresource.is_empty() => true,
+            Habit::Unknown if !is_put => false,
+            _ => keeps_a_value(),
+        }
+    };
+    let shown = own.iter().rposition(is_shown);
+    own.get(shown.map_or(0, |newest| newest + 1)..)
+        .unwrap_or_default()
+}
+
+/// `lacked` are the unseen among `own`.
+pub(super) fn objection(
+    own: &[Receipt],
+    lacked: &[Receipt],
+    update: &Update<'_>,
+    facts: &Facts,
+    result: &Value,
+) -> Option<Findings> {
+    let newest = own.last().filter(|_| !facts.has_had_its_409)?;
+    let (copies, mut owed) = ([update.live, result], FieldSet::default());
+    for receipt in lacked {
+        owed.extend(leaves::differing_among(
+            &receipt.paths,
+            copies,
+            update.shape,
+        ));
+    }
+    // A controller decides to take a lock before its first write, whichever copy it then goes on with.
+    for guard in guards_of_locks_taken(update, result) {
+        if own.iter().any(|receipt| receipt.paths.overlaps(&guard)) {
+            owed.extend(FieldSet::of_path(guard));
+        }
+    }
+    (!owed.is_empty()).then(|| {
+        let debt = BuildHasherDefault::<DefaultHasher>::new().hash_one((newest.version, &owed));
+        Findings::at(leaves::locate(&owed, copies, update.whole_shape)).owing(debt)
+    })
+}
