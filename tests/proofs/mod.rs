@@ -4,7 +4,10 @@
 mod clients;
 mod concurrent;
 mod differential;
+mod habit;
 mod operators;
 mod place;
+mod proxy;
 mod real_controllers;
+mod replicas;
 mod twin;

@@ -8,9 +8,11 @@ use support::controllers::{Trial, recomputing};
 
 const SHORT_LAG: Duration = Duration::from_millis(300);
 const LONG_LAG: Duration = Duration::from_millis(500);
+const FEWEST_RESCUES: usize = 3;
 
 #[track_caller]
 fn does_no_harm(stale_writes: Value, lag: Duration) {
+    let is_default = stale_writes == json!({});
     let _core = Cores::one();
     let trial = Trial {
         stale_writes: Some(stale_writes),
@@ -20,9 +22,14 @@ fn does_no_harm(stale_writes: Value, lag: Duration) {
     let report = trial.run();
     println!("{trial:?}\n{report}");
     assert!(report.violations.is_empty(), "harm: {}", report.harm());
-    // Every check would pass if no write reached the webhook. Without lag, the default may find
-    // nothing that it can merge, so a refusal counts too.
-    assert!(report.tally.total().reviewed() > 0, "nothing was reviewed");
+    // Every check would pass if no write were merged. The default may find nothing that it can
+    // merge, so there a refusal counts too.
+    let total = report.tally.total();
+    assert!(total.reviewed() > 0, "nothing was reviewed");
+    assert!(
+        is_default || total.rescued >= FEWEST_RESCUES,
+        "too few were rescued"
+    );
 }
 
 #[test]

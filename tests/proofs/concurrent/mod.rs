@@ -1,202 +1,178 @@
-//! Six writers on one object, through two webhook processes. The acknowledged writes have to make
-//! sense one after another: none is lost, and no item is claimed twice.
+//! Many writers on one object, through two webhook processes. The acknowledged writes have to make
+//! sense one after another: none is lost, none counts twice, and no item is claimed twice.
 
+mod contest;
 mod model;
-mod proxy;
 mod writer;
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use serde_json::json;
 
-use serde_json::{Value, json};
+use self::contest::{Contest, Event, widget_with_queue};
+use self::model::{Anomaly, Operation, Verb, check};
+use self::writer::{Request, Role, Workload, Writer};
+use super::habit::Habit;
+use super::replicas::Replicas;
+use support::Scene;
 
-use self::model::{Acknowledged, Anomaly, Operation, State, Verb, check};
-use self::proxy::Proxy;
-use self::writer::{Workload, Writer};
-use support::*;
+const UPDATES: &[Verb] = &[Verb::Put, Verb::Put, Verb::Patch];
 
-const VERBS: [Verb; 3] = [Verb::Put, Verb::Patch, Verb::Apply];
-/// In a wave each writer writes twice. With no pause at all, one write on a slow machine can lose
-/// the race for etcd until it times out, and nobody knows whether it was stored.
-const WAVES: usize = 8;
-
-struct Contest {
-    scene: Scene,
-    second: Webhook,
-    proxy: Proxy,
-    object: Value,
-    writers: Vec<Writer>,
-    _core: Cores,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Routing {
-    Only(usize),
-    /// Changes replica after this many writes, in the middle of others.
-    Alternating(usize),
-}
-
-impl Contest {
-    fn start(stale_writes: Value) -> Self {
-        let port = Port::reserve();
-        let proxy = Proxy::to(port.address());
-        let behind_proxy = |port| WebhookOptions {
-            port,
-            url: Some(proxy.port.url("https")),
-            ..Default::default()
-        };
-        let stack = Stack::start_with(ControlPlaneOptions::default(), behind_proxy(Some(port)));
-        let scene = Scene::on(stack);
-        scene.register(json!({"staleWrites": stale_writes}));
-        let second = Webhook::start_with(scene.cluster(), behind_proxy(None));
-        let writers = (0..6).zip(VERBS.into_iter().cycle());
-        Self {
-            object: scene.create(widget_with_queue()),
-            writers: writers
-                .map(|(index, verb)| Writer::new(index, verb, &scene.client))
-                .collect(),
-            scene,
-            second,
-            proxy,
-            _core: Cores::one(),
-        }
-    }
-
-    fn replicas(&self) -> [&Webhook; 2] {
-        [self.scene.webhook(), &self.second]
-    }
-
-    fn merged_reviews(&self) -> [f64; 2] {
-        let merged = [("reason", "Merged")];
-        self.replicas()
-            .map(|replica| replica.metrics().sum("deconflict_reviews_total", &merged))
-    }
-
-    /// Lets all writers loose, checks their history, and returns the verbs of the merged writes.
-    fn run(&mut self, routing: Routing, workload: Workload) -> Vec<Verb> {
-        let replicas = self.replicas().map(|replica| replica.port.address());
-        if let Routing::Only(replica) = routing {
-            self.proxy.switch_to(replicas[replica]);
-        }
-        let first = self.scene.live(&self.object);
-        let seen = Mutex::new(vec![first.clone()]);
-        let history = Mutex::new(Vec::new());
-        let sent = AtomicUsize::new(0);
-        let attempt = |writer: &mut Writer| {
-            let serial = sent.fetch_add(1, Ordering::Relaxed);
-            if let Routing::Alternating(period) = routing
-                && serial.is_multiple_of(period)
-            {
-                self.proxy.switch_to(replicas[serial / period % 2]);
-            }
-            let read = writer.read(&seen.lock().unwrap());
-            let operation = writer.choose(&read, workload);
-            if let Some(write) = writer.send(&read, operation) {
-                seen.lock().unwrap().push(write.returned.clone());
-                history.lock().unwrap().push(write);
-            }
-        };
-        for _ in 0..WAVES {
-            thread::scope(|scope| {
-                for writer in &mut self.writers {
-                    scope.spawn(|| (0..2).for_each(|_| attempt(writer)));
-                }
-            });
-        }
-
-        let history = history.into_inner().unwrap();
-        let merged = check(&first, &history, &self.scene.live(&first));
-        let merged = merged.unwrap_or_else(|anomaly| panic!("{routing:?}: {anomaly:#?}"));
-        println!(
-            "{routing:?}: {sent:?} sent, {} acknowledged, {} merged",
-            history.len(),
-            merged.len()
-        );
-        merged
-    }
-
-    /// Each replica by itself and then both. Returns the verbs of which some write was merged.
-    fn run_through_both_replicas(&mut self, workload: Workload) -> BTreeSet<Verb> {
-        let mut verbs = BTreeSet::new();
-        for replica in [0, 1] {
-            let before = self.merged_reviews()[replica];
-            let merged = self.run(Routing::Only(replica), workload);
-            assert!(
-                merged.len() >= 5,
-                "replica {replica} merged only {merged:?}"
-            );
-            assert!(self.merged_reviews()[replica] - before >= merged.len() as f64);
-            verbs.extend(merged);
-        }
-        verbs.extend(self.run(Routing::Alternating(10), workload));
-        verbs
+const fn from_a_cache(verbs: &'static [Verb]) -> Role {
+    Role {
+        verbs,
+        habit: None,
+        writes_status: false,
     }
 }
 
-fn widget_with_queue() -> Value {
-    let queue: Vec<_> = (0..20)
-        .map(|index| json!({"name": format!("item-{index}")}))
-        .collect();
-    widget(json!({"parts": queue}))
+const fn with_habit(habit: Habit, writes_status: bool) -> Role {
+    Role {
+        verbs: UPDATES,
+        habit: Some(habit),
+        writes_status,
+    }
+}
+
+/// These stay safe when a review is cut off.
+const CAREFUL: [Role; 6] = [
+    from_a_cache(&[Verb::Put]),
+    from_a_cache(&[Verb::Patch]),
+    from_a_cache(&[Verb::Apply]),
+    from_a_cache(&[Verb::Put, Verb::Patch, Verb::Apply]),
+    with_habit(Habit::SendsTwice, false),
+    with_habit(Habit::GoesOnFromTheAnswer, true),
+];
+
+const EVERY_HABIT: [Role; 8] = [
+    from_a_cache(&[Verb::Put, Verb::Patch, Verb::Apply]),
+    with_habit(Habit::CopiesTheVersion, false),
+    with_habit(Habit::CopiesTheVersion, true),
+    with_habit(Habit::CopiesTheVersionWithoutOwners, false),
+    with_habit(Habit::CopiesTheVersionWithoutOwners, true),
+    with_habit(Habit::SendsTwice, false),
+    with_habit(Habit::SendsTwice, true),
+    with_habit(Habit::GoesOnFromTheAnswer, false),
+];
+
+/// Each replica by itself, and then both, with the connections cut in the middle of reviews.
+fn careful_writers_lose_nothing(same_value: &str, workload: Workload, merged: &[Verb]) {
+    let replicas = Replicas::start(json!({"sameValue": same_value}));
+    let scene = &replicas.scene;
+    let goals: Vec<_> = merged.iter().copied().map(Event::Merged).collect();
+    let contest = || Contest::new(scene, &scene.client, &CAREFUL, workload);
+    for replica in [0, 1] {
+        replicas.hand_over_to(replica);
+        let before = replicas.merged_reviews(replica);
+        contest().play_until(8, &goals, |contest, _| contest.wave(|_| {}));
+        assert!(replicas.merged_reviews(replica) > before);
+    }
+    let alternate = |sent: usize| {
+        if sent.is_multiple_of(10) {
+            replicas.cut_over_to(sent / 10 % 2);
+        }
+    };
+    contest().play_until(8, &goals, |contest, _| contest.wave(alternate));
+}
+
+/// The replicas take turns, so a client often gets its merge from one and its next answer from the other.
+fn no_habit_loses_a_write(same_value: &str, workload: Workload, waves: usize) {
+    let replicas = Replicas::start(json!({"sameValue": same_value}));
+    let scene = &replicas.scene;
+    let refused = |reason: &str, habit| Event::Refused(reason.to_owned(), Some(habit));
+    let goals = [
+        Event::Merged(Verb::Put),
+        Event::MergedStatus,
+        refused("MergeUnseen", Habit::CopiesTheVersion),
+        refused("MergeUnseen", Habit::CopiesTheVersionWithoutOwners),
+        refused("ChangedHands", Habit::SendsTwice),
+    ];
+    let mut contest = Contest::new(scene, &scene.client, &EVERY_HABIT, workload);
+    contest.play_until(waves, &goals, |contest, wave| {
+        replicas.hand_over_to(wave % 2);
+        contest.wave(|_| {});
+    });
+}
+
+#[test]
+fn a_short_run_of_every_habit_loses_nothing() {
+    no_habit_loses_a_write("Conflict", Workload::CountersAndClaims, 6);
+}
+
+#[test]
+fn every_habit_is_safe_with_no_registration() {
+    let scene = Scene::new();
+    let mut goals = vec![Event::SentAgain];
+    goals.extend(Habit::ALL.map(|habit| Event::Acknowledged(Some(habit))));
+
+    let mut contest = Contest::new(
+        &scene,
+        &scene.client,
+        &EVERY_HABIT,
+        Workload::CountersAndClaims,
+    );
+    contest.play_until(10, &goals, |contest, _| contest.wave(|_| {}));
+
+    assert!(!contest.check().contains_key(&Event::Merged(Verb::Put)));
+}
+
+#[test]
+#[ignore = "slow: a long random run"]
+fn by_default_no_habit_loses_a_count_or_a_claim() {
+    no_habit_loses_a_write("Conflict", Workload::CountersAndClaims, 60);
+}
+
+#[test]
+#[ignore = "slow: a long random run"]
+fn accepting_same_values_no_habit_loses_a_key() {
+    no_habit_loses_a_write("Accept", Workload::Notes, 60);
 }
 
 #[test]
 #[ignore = "slow: a long random run"]
 fn by_default_counters_claims_and_finalizers_are_exact() {
-    let mut contest = Contest::start(json!({}));
-
-    let merged = contest.run_through_both_replicas(Workload::CountersAndClaims);
-
-    assert!(
-        merged.contains(&Verb::Put) && merged.contains(&Verb::Apply),
-        "{merged:?}"
-    );
-    let end = State::of(&contest.scene.live(&contest.object));
-    assert!(
-        end.counters["shared"] >= 3 && end.notes.len() >= 3,
-        "{end:?}"
-    );
+    let merged = [Verb::Put, Verb::Apply];
+    careful_writers_lose_nothing("Conflict", Workload::CountersAndClaims, &merged);
 }
 
 /// `sameValue: Accept` is not for counters and claims, but it lets stale patches merge.
 #[test]
 #[ignore = "slow: a long random run"]
 fn accepting_same_values_keeps_every_key_and_finalizer() {
-    let mut contest = Contest::start(json!({"sameValue": "Accept"}));
+    let merged = [Verb::Put, Verb::Patch, Verb::Apply];
+    careful_writers_lose_nothing("Accept", Workload::Notes, &merged);
+}
 
-    assert_eq!(
-        contest.run_through_both_replicas(Workload::Notes),
-        VERBS.into()
-    );
+/// Two writers send a PUT each from one read, and both are acknowledged.
+fn anomaly_of_a_race(scene: &Scene, operation: fn(&Writer) -> Operation) -> Option<Anomaly> {
+    let read = scene.create(widget_with_queue());
+    let history = [0, 1].map(|index| {
+        let mut writer = Writer::new(index, from_a_cache(UPDATES), &scene.client);
+        let request = Request {
+            read: read.clone(),
+            verb: Verb::Put,
+            operation: operation(&writer),
+        };
+        writer.send(request).expect("both are accepted")
+    });
+    check(&read, &history, &scene.live(&read)).err()
 }
 
 #[test]
 #[ignore = "slow: a long random run"]
 fn the_checker_objects_to_counters_and_claims_that_accept_same_values() {
     let scene = Scene::registered(json!({"staleWrites": {"sameValue": "Accept"}}));
-    let race = |operation: fn(&Writer) -> Operation| {
-        let read = scene.create(widget_with_queue());
-        let history: [Acknowledged; 2] = [0, 1].map(|index| {
-            let mut writer = Writer::new(index, Verb::Put, &scene.client);
-            writer
-                .send(&read, operation(&writer))
-                .expect("both are accepted")
-        });
-        check(&read, &history, &scene.live(&read))
-    };
 
-    let counted = race(|_| Operation::Increment {
+    let counted = anomaly_of_a_race(&scene, |_| Operation::Add {
         counter: "shared".to_owned(),
+        amount: 1,
     });
+    let claimed = anomaly_of_a_race(&scene, |writer| writer.claim("item-0"));
+
     assert!(
-        matches!(counted, Err(Anomaly::LostWrite { .. })),
+        matches!(counted, Some(Anomaly::LostWrite { .. })),
         "{counted:?}"
     );
-    let claimed = race(|writer| writer.claim("item-0"));
     assert!(
-        matches!(claimed, Err(Anomaly::ClaimedTwice(_))),
+        matches!(claimed, Some(Anomaly::ClaimedTwice(_))),
         "{claimed:?}"
     );
 }

@@ -37,6 +37,7 @@ pub fn unordered_content(object: &Value) -> Facts {
     content(&object)
 }
 
+/// A receipt owns nothing, and a retry leaves none.
 pub fn owners(object: &Value) -> Facts {
     let mut facts = Facts::new();
     for entry in object["metadata"]["managedFields"]
@@ -46,7 +47,11 @@ pub fn owners(object: &Value) -> Facts {
     {
         let owner = ["manager", "operation", "apiVersion", "subresource"]
             .map(|key| entry[key].as_str().unwrap_or_default());
-        add_members(&mut facts, &owner.join(" "), &entry["fieldsV1"]);
+        let fields = edited(
+            &entry["fieldsV1"],
+            json!({"f:deconflict.dev/receipt": null}),
+        );
+        add_members(&mut facts, &owner.join(" "), &fields);
     }
     facts
 }

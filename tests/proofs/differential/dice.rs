@@ -4,7 +4,6 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::kinds::{Area, Content, Kind, Slot};
-use super::operations;
 use super::plot::Plot;
 use super::write::{Action, Edit, Subject, Verb, Write};
 
@@ -154,14 +153,6 @@ impl<'a> Dice<'a> {
                 write = self.write("client", verb, self.clients_area(), subject);
             }
         }
-        if verb == Verb::JsonPatch {
-            // Otherwise an index can slip onto an item that the same patch has just added.
-            write.edits.sort_by_key(|edit| {
-                let mut changed = subject.stored.clone();
-                edit.make(&mut changed);
-                operations::adds_an_item(&subject.stored, &changed)
-            });
-        }
         let mut draft = subject.draft(&write, &subject.stored);
         for edit in &mut write.edits {
             match &mut edit.action {
@@ -182,6 +173,40 @@ impl<'a> Dice<'a> {
             edit.make(&mut draft);
         }
         write
+    }
+
+    /// The client's next PUT or merge patch, to the main resource or the status.
+    pub fn update_from(&mut self, copy: &Value) -> Write {
+        let verb = [Verb::Put, Verb::Put, Verb::MergePatch][self.between(0, 2)];
+        let area = match self.any_area() {
+            area if area.subresource == "scale" => self.areas[2],
+            area => area,
+        };
+        let mut write = self.write("client", verb, area, &Subject::new(copy.clone()));
+        // A status that names its generation is merged over a newer spec.
+        let observed = "status/observedGeneration";
+        let mut slots = area.slots.iter();
+        if let Some(slot) = slots.find(|slot| slot.place.to_string() == observed) {
+            write.edits.push(Edit {
+                slot: slot.clone(),
+                action: Action::Set(copy["metadata"]["generation"].clone()),
+            });
+        }
+        write
+    }
+
+    /// Two writes, by any managers and verbs. One makes the first edit of `write`, and one undoes it.
+    pub fn round_trip(&mut self, write: &Write, object: &Value) -> [Write; 2] {
+        let mut there = write.clone();
+        there.edits.truncate(1);
+        let back = there.undone(object);
+        [there, back].map(|write| match self.between(0, 5) {
+            0 | 1 => write.by("applier", Verb::Apply { force: true }),
+            roll => write.by(
+                ["client", "creator", "other", "third"][roll - 2],
+                self.update_verb(),
+            ),
+        })
     }
 
     /// An edit that changes `object` in a slot of the client's area which `is_wanted`, and which

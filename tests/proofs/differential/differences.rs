@@ -118,53 +118,6 @@ fn a_json_patch_that_slips_onto_an_equal_value_is_lost_under_accept() {
     assert_eq!(stored, live);
 }
 
-/// The request equals the live object, just as that of a PUT which removes the finalizer again.
-#[test]
-fn a_json_patch_whose_removal_slips_onto_its_own_addition_is_lost() {
-    let scene = Scene::sharing(json!({}));
-    let read = scene.create(edited(
-        &widget(json!({})),
-        finalizers(&["example.com/a", "example.com/old"]),
-    ));
-    let live = scene.meanwhile(&read, finalizers(&["example.com/a"]));
-    let operations = vec![
-        json!({"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/new"}),
-        json!({"op": "remove", "path": "/metadata/finalizers/1"}),
-    ];
-
-    let stored = scene
-        .client
-        .json_patch(&read, &versioned(&read, operations))
-        .ok();
-
-    assert_eq!(stored, live);
-}
-
-/// The request looks as if the patch had added the item with that value.
-#[test]
-fn a_json_patch_that_slips_onto_its_own_addition_changes_that_under_accept() {
-    let scene = Scene::sharing(accepting_same_values());
-    let part = |name, value| json!({"name": name, "value": value});
-    let read = scene.create(widget(
-        json!({"parts": [part("a", "old"), part("b", "old")]}),
-    ));
-    scene.meanwhile(&read, spec(json!({"parts": [part("b", "old")]})));
-    let operations = vec![
-        json!({"op": "add", "path": "/spec/parts/-", "value": part("c", "for c")}),
-        json!({"op": "replace", "path": "/spec/parts/1/value", "value": "for b"}),
-    ];
-
-    let stored = scene
-        .client
-        .json_patch(&read, &versioned(&read, operations))
-        .ok();
-
-    assert_eq!(
-        stored["spec"]["parts"],
-        json!([part("b", "old"), part("c", "for b")])
-    );
-}
-
 /// An apply that only removes is merged as a patch, and a patch takes what it removes from every
 /// owner. The API server's own apply leaves others owning a struct that is gone.
 #[test]

@@ -10,8 +10,6 @@ pub struct Kind {
     pub skeleton: Value,
     /// A round keeps to a few of these. The first is the labels, which every round may edit.
     pub areas: Vec<Area>,
-    /// Whether the schema gives `status.conditions` no keys, so that the list has one owner.
-    pub owns_conditions_whole: bool,
 }
 
 /// Neighbouring slots, and the endpoint through which they are written.
@@ -119,10 +117,7 @@ impl Kind {
             through("status", conditions()),
             through("scale", [size]),
         ];
-        Self {
-            owns_conditions_whole: true,
-            ..Self::new(widget(json!({"size": 1})), areas)
-        }
+        Self::new(widget(json!({"size": 1})), areas)
     }
 
     fn new(skeleton: Value, own: impl IntoIterator<Item = Area>) -> Self {
@@ -133,11 +128,7 @@ impl Kind {
             main(owner_references()),
         ];
         areas.extend(own);
-        Self {
-            skeleton,
-            areas,
-            owns_conditions_whole: false,
-        }
+        Self { skeleton, areas }
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {
@@ -164,6 +155,14 @@ impl Slot {
         let place = self.place.to_string();
         let steps: Vec<_> = place.strip_prefix("status/")?.split('/').collect();
         Some(steps.get(..2).unwrap_or_default().join("/"))
+    }
+
+    /// Whether one lies inside the other, or both in one condition, which is indivisible.
+    pub fn is_entangled_with(&self, other: &Self) -> bool {
+        let is_condition = |part: &String| part.starts_with("conditions/");
+        let condition = self.part_of_status().filter(is_condition);
+        self.place.overlaps(&other.place)
+            || condition.is_some() && condition == other.part_of_status()
     }
 
     /// The map, struct or list that holds it.

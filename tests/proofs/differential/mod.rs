@@ -2,23 +2,23 @@
 //! owners equal those of a twin whose client got the 409, read again and repeated its edits.
 //! Whenever a rule against harm applies, or is said to, an oracle that knows the whole story agrees.
 //!
-//! `DECONFLICT_TEST_SEED` is the seed of the first round, and each further round adds one.
-//! `DECONFLICT_TEST_ROUNDS` is the number of rounds in each test.
+//! `habits` follows a client over several writes.
 
 mod compare;
 mod dice;
 mod differences;
+mod habits;
 mod kinds;
 mod operations;
 mod oracle;
 mod plot;
 mod round;
+mod seeds;
+mod session;
 mod stage;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
-use std::ops::Range;
 
 use serde_json::{Value, json};
 
@@ -26,12 +26,13 @@ use self::kinds::Kind;
 use self::oracle::RULES_AGAINST_HARM;
 use self::plot::Plot;
 use self::round::{Outcome, Round, Rule};
+use self::seeds::{ReplayOnPanic, Seeds, report};
 use support::Scene;
 
-const QUICK_ROUNDS: u64 = 100;
+const USUAL_ROUNDS: u64 = 100;
 /// Only the finalizers of a ConfigMap can slip, so it takes longer to reach every rule. Its rounds
 /// are also the cheapest.
-const QUICK_CONFIG_MAP_ROUNDS: u64 = 150;
+const USUAL_CONFIG_MAP_ROUNDS: u64 = 150;
 
 #[derive(Default)]
 struct Tally {
@@ -42,7 +43,15 @@ struct Tally {
     objections: Vec<(Rule, String)>,
 }
 
-fn run(kind: &Kind, stale_writes: Value, seeds: Range<u64>) -> Tally {
+impl Tally {
+    #[track_caller]
+    fn expect_no_objection(&self) {
+        let reports = Vec::from_iter(self.objections.iter().map(|(_, report)| &**report));
+        assert!(reports.is_empty(), "{}", reports.join("\n"));
+    }
+}
+
+fn run(kind: &Kind, stale_writes: Value, seeds: impl Iterator<Item = u64>) -> Tally {
     let accepts_same_value = stale_writes["sameValue"] == "Accept";
     let scene = Scene::registered(json!({"staleWrites": stale_writes}));
     let mut tally = Tally::default();
@@ -64,13 +73,8 @@ fn run(kind: &Kind, stale_writes: Value, seeds: Range<u64>) -> Tally {
                 }
             }
             Err(objection) => {
-                let (rule, story) = (objection.rule, round.story.join("\n  "));
-                let report = format!(
-                    "{}\n  {story}\n  broke {rule:?}: {}\n",
-                    replay(seed),
-                    objection.detail
-                );
-                tally.objections.push((rule, report));
+                let report = report(seed, &round.story, &objection);
+                tally.objections.push((objection.rule, report));
             }
         }
     }
@@ -78,35 +82,28 @@ fn run(kind: &Kind, stale_writes: Value, seeds: Range<u64>) -> Tally {
 }
 
 fn merges_equal_retries(kind: Kind, same_value: &str) {
-    let first = variable("DECONFLICT_TEST_SEED", 0);
-    let quick_rounds = match kind.skeleton["kind"].as_str() {
-        Some("ConfigMap") => QUICK_CONFIG_MAP_ROUNDS,
-        _ => QUICK_ROUNDS,
+    let usual_rounds = match kind.skeleton["kind"].as_str() {
+        Some("ConfigMap") => USUAL_CONFIG_MAP_ROUNDS,
+        _ => USUAL_ROUNDS,
     };
-    let rounds = variable("DECONFLICT_TEST_ROUNDS", quick_rounds);
-    let tally = run(
-        &kind,
-        json!({"sameValue": same_value}),
-        first..first + rounds,
-    );
+    let seeds = Seeds::or_first(usual_rounds);
+    let tally = run(&kind, json!({"sameValue": same_value}), seeds.range());
 
     let summary = format!(
-        "{} with sameValue {same_value}, {rounds} rounds from seed {first}: {:?}; merged {:?} through {:?}",
-        kind.skeleton["kind"], tally.outcomes, tally.merged_verbs, tally.merged_subresources
+        "{} with sameValue {same_value}, seeds {:?}: {:?}; merged {:?} through {:?}",
+        kind.skeleton["kind"],
+        seeds.range(),
+        tally.outcomes,
+        tally.merged_verbs,
+        tally.merged_subresources
     );
     println!("{summary}");
-    let reports: Vec<_> = tally
-        .objections
-        .iter()
-        .map(|(_, report)| &**report)
-        .collect();
-    assert!(reports.is_empty(), "{}", reports.join("\n"));
+    tally.expect_no_objection();
 
-    // Fewer rounds are a replay, which need not be representative.
-    if rounds >= quick_rounds {
+    if !seeds.is_replay() {
         let count = |outcome| tally.outcomes.get(&outcome).copied().unwrap_or(0);
         assert!(
-            count(Outcome::Merged) >= rounds / 8,
+            count(Outcome::Merged) >= seeds.rounds / 8,
             "too few merged: {summary}"
         );
         let has_status = Plot::OwnStatus.suits(&kind);
@@ -134,24 +131,21 @@ fn merges_equal_retries(kind: Kind, same_value: &str) {
     }
 }
 
-fn variable(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| {
-        let number = text.parse();
-        number.unwrap_or_else(|_| panic!("{name} is {text:?}, but must be a whole number"))
-    })
-}
+#[test]
+fn a_short_run_on_widgets() {
+    let kind = Kind::widget();
+    let round_trips = (12..).filter(|seed| Plot::of(&kind, *seed) == Plot::SetBack);
+    let seeds = (0..12).chain(round_trips.take(8));
 
-fn replay(seed: u64) -> String {
-    format!("DECONFLICT_TEST_SEED={seed} DECONFLICT_TEST_ROUNDS=1")
-}
+    let tally = run(&kind, json!({"sameValue": "Accept"}), seeds);
 
-struct ReplayOnPanic(u64);
-
-impl Drop for ReplayOnPanic {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("replay with {}", replay(self.0));
-        }
+    tally.expect_no_objection();
+    for outcome in [Outcome::Merged, Outcome::Conflicted("ChangedHands".into())] {
+        assert!(
+            tally.outcomes.contains_key(&outcome),
+            "{:?}",
+            tally.outcomes
+        );
     }
 }
 
@@ -197,7 +191,7 @@ fn the_checker_objects_to_overwrite() {
     let tally = run(
         &Kind::config_map(),
         json!({"strategy": "Overwrite"}),
-        0..QUICK_ROUNDS,
+        0..USUAL_ROUNDS,
     );
 
     let broken: BTreeSet<_> = tally.objections.iter().map(|(rule, _)| *rule).collect();

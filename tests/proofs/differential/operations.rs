@@ -12,13 +12,6 @@ pub fn between(before: &Value, after: &Value) -> Vec<Value> {
     operations
 }
 
-pub fn adds_an_item(before: &Value, after: &Value) -> bool {
-    between(before, after).iter().any(|operation| {
-        let last = operation["path"].as_str().unwrap().rsplit('/').next();
-        operation["op"] == "add" && matches!(last, Some("-" | "0"))
-    })
-}
-
 /// `None` if the operations name something that `object` lacks.
 pub fn applied(operations: &[Value], object: &Value) -> Option<Value> {
     let patch: json_patch::Patch = serde_json::from_value(operations.into()).unwrap();

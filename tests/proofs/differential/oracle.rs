@@ -1,16 +1,15 @@
 //! When a rule against harm has to keep the 409, and when it may.
 //!
-//! The engine infers who wrote what from `managedFields`. This never reads them: it knows each
+//! The engine infers who wrote what from `managedFields`. This never looks inside them: it knows each
 //! write of the round, and what a retry gets on the twin.
 
 use serde_json::{Value, json};
 
 use super::compare;
-use super::kinds::{Content, Slot};
+use super::kinds::Slot;
 use super::operations;
 use super::round::{Round, Rule};
 use super::write::{Verb, Write};
-use crate::proofs::place::Place;
 use support::{Reply, condition, edited};
 
 /// The reason codes that [`Oracle::allows`] judges.
@@ -24,8 +23,15 @@ pub const RULES_AGAINST_HARM: [&str; 7] = [
     "WouldFail",
 ];
 
-/// It judges these too, but a run need not reach them: most rounds keep to one half of their object.
-pub const RULES_OF_THE_HALVES: [&str; 3] = ["FinalizersChanged", "SpecChanged", "StatusChanged"];
+/// It judges these too, but a run need not reach them. Most rounds keep to one half of their object,
+/// and none has an earlier merge.
+pub const RARE_RULES: [&str; 5] = [
+    "FinalizersChanged",
+    "MergeUnseen",
+    "NoReceipt",
+    "SpecChanged",
+    "StatusChanged",
+];
 
 pub struct Oracle<'a> {
     pub round: &'a Round<'a>,
@@ -87,6 +93,12 @@ impl Oracle<'_> {
             // A patch or an apply carries the new controller along, as if it had written it.
             "KnownLock" => {
                 self.has_new_controller() && (verb != Verb::Put || self.changes_controller(retried))
+            }
+            "MergeUnseen" => false,
+            // Nothing is stored that could hold a receipt.
+            "NoReceipt" => {
+                compare::content(retried) == compare::content(self.live)
+                    || [self.live, retried].into_iter().any(has_no_owners)
             }
             "WouldFail" => retry.code == 422,
             _ => unreachable!("{reason} is no rule against harm"),
@@ -206,48 +218,31 @@ impl Oracle<'_> {
         self.missed_deletion() && (adds || rest(result) != rest(self.live))
     }
 
-    /// Only a new owner shows such a write. There is none if the writer had the field before, or
-    /// applied it, or if the field is absent. In a list that is owned whole, all of it must be back.
+    /// A struct is no value. Its fields have slots of their own.
     fn overwrites_what_was_set_back(&self, stored: &Value) -> bool {
-        self.round.kind.slots().any(|slot| {
-            let had_it = |write: &Write| {
-                self.last_change_before_read(slot)
-                    .is_some_and(|old| old.manager == write.manager)
-            };
-            let is_shown = |write: &Write| !write.verb.is_apply() && !had_it(write);
-            self.set_back_by(slot).is_some_and(is_shown)
-                && slot.observe(self.live).is_some()
-                && !slot.is_struct()
-                && (!self.is_in_whole_list(slot)
-                    || self.set_back_by(&whole_list()).is_some_and(|write| {
-                        self.last_change_before_read(&whole_list())
-                            .is_none_or(|old| old.manager != write.manager)
-                            && !write.verb.is_apply()
-                    }))
-                && slot.observe(stored) != slot.observe(self.live)
-        })
+        self.set_back()
+            .any(|slot| !slot.is_struct() && slot.observe(stored) != slot.observe(self.live))
     }
 
     fn edits_what_was_set_back(&self, retried: &Value) -> bool {
-        let list = whole_list();
-        let lists = self.round.kind.owns_conditions_whole.then_some(&list);
-        self.round.kind.slots().chain(lists).any(|slot| {
+        self.set_back().any(|slot| {
             let mut edits = self.round.stale.edits.iter();
-            let is_edited = edits.any(|edit| edit.slot.place.overlaps(&slot.place))
-                || slot.observe(retried) != slot.observe(self.live);
-            is_edited && self.set_back_by(slot).is_some()
+            edits.any(|edit| edit.slot.is_entangled_with(slot))
+                || slot.observe(retried) != slot.observe(self.live)
         })
     }
 
-    /// The write by which another manager gave `slot` the value that the client had read.
-    fn set_back_by(&self, slot: &Slot) -> Option<&Write> {
-        let is_back = slot.observe(self.live) == slot.observe(&self.round.read);
-        self.last_change(slot)
-            .filter(|write| is_back && write.manager != "client")
+    /// The slots that changed meanwhile, and are now as the client read them.
+    fn set_back(&self) -> impl Iterator<Item = &Slot> {
+        self.round.kind.slots().filter(|slot| {
+            slot.observe(self.live) == slot.observe(&self.round.read)
+                && self.last_change(slot).is_some()
+        })
     }
 
     fn has_new_controller(&self) -> bool {
-        controllers(self.live) != controllers(&self.round.read)
+        let read = controllers(&self.round.read);
+        self.meanwhile().any(|object| controllers(object) != read)
     }
 
     /// A manifest is not the whole object, so for an apply only its result tells.
@@ -259,45 +254,25 @@ impl Oracle<'_> {
         }
     }
 
-    fn is_in_whole_list(&self, slot: &Slot) -> bool {
-        self.round.kind.owns_conditions_whole && slot.place.overlaps(&whole_list().place)
+    /// Each version since the client's read.
+    fn meanwhile(&self) -> impl Iterator<Item = &Value> {
+        let writes = &self.round.history[self.round.writes_before_read..];
+        writes.iter().map(|(_, stored)| stored)
     }
 
     fn last_change(&self, slot: &Slot) -> Option<&Write> {
-        let round = self.round;
-        last_change(
-            slot,
-            &round.read,
-            &round.history[round.writes_before_read..],
-        )
-    }
-
-    fn last_change_before_read(&self, slot: &Slot) -> Option<&Write> {
-        let round = self.round;
-        last_change(
-            slot,
-            &round.first,
-            &round.history[..round.writes_before_read],
-        )
-    }
-}
-
-fn last_change<'a>(slot: &Slot, start: &Value, writes: &'a [(Write, Value)]) -> Option<&'a Write> {
-    let (mut value, mut last) = (slot.observe(start), None);
-    for (write, stored) in writes {
-        if slot.observe(stored) != value {
-            (value, last) = (slot.observe(stored), Some(write));
+        let (mut value, mut last) = (slot.observe(&self.round.read), None);
+        for (write, stored) in &self.round.history[self.round.writes_before_read..] {
+            if slot.observe(stored) != value {
+                (value, last) = (slot.observe(stored), Some(write));
+            }
         }
+        last
     }
-    last
 }
 
-fn whole_list() -> Slot {
-    Slot {
-        place: Place::new("status/conditions"),
-        content: Content::OneOf(Vec::new()),
-        removable: true,
-    }
+fn has_no_owners(object: &Value) -> bool {
+    object["metadata"].get("managedFields").is_none()
 }
 
 fn controllers(object: &Value) -> Vec<&Value> {
@@ -308,7 +283,7 @@ fn controllers(object: &Value) -> Vec<&Value> {
         .collect()
 }
 
-/// Whether some index names one item in `read` and another in `live`.
+/// Whether some index names one item in `read`, and another or none in `live`.
 fn has_moved_items(read: &Value, live: &Value) -> bool {
     fn key(item: &Value) -> Vec<&Value> {
         let names: &[_] = match item.get("protocol") {
@@ -324,10 +299,11 @@ fn has_moved_items(read: &Value, live: &Value) -> bool {
         (Value::Object(fields), _) => fields
             .iter()
             .any(|(name, value)| name != "managedFields" && has_moved_items(value, &live[name])),
-        (Value::Array(old), Value::Array(new)) => old
-            .iter()
-            .zip(new)
-            .any(|(a, b)| key(a) != key(b) || has_moved_items(a, b)),
+        (Value::Array(old), _) => {
+            let mut pairs = old.iter().zip(items(live));
+            old.len() > items(live).len()
+                || pairs.any(|(a, b)| key(a) != key(b) || has_moved_items(a, b))
+        }
         _ => false,
     }
 }

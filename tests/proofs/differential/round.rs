@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::compare::{self, Facts};
 use super::dice::Dice;
 use super::kinds::Kind;
-use super::oracle::{Oracle, RULES_AGAINST_HARM, RULES_OF_THE_HALVES};
+use super::oracle::{Oracle, RARE_RULES, RULES_AGAINST_HARM};
 use super::write::{Action, Edit, Subject, Verb, Write};
+use crate::proofs::habit::reason;
 use support::{Reply, Scene, version};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +39,8 @@ pub enum Rule {
     /// A rule against harm refuses only what the round gives it cause to.
     RefusalHasCause,
     RefusalChangesNothing,
+    /// A client that reads again is not refused for ever.
+    RetryGetsThrough,
     SameAnswer,
     SameContent,
     SameOwners,
@@ -145,11 +148,7 @@ impl Round<'_> {
     }
 
     fn judge_conflict(&self, oracle: &Oracle<'_>, reply: &Reply) -> Result<Outcome, Objection> {
-        let reason = reply.warnings.iter().find_map(|text| {
-            let (_, rest) = text.split_once("deconflict: Conflict (")?;
-            Some(rest.split_once(')')?.0)
-        });
-        let Some(reason) = reason else {
+        let Some(reason) = reason(reply) else {
             return Ok(Outcome::Moot);
         };
         // An apply to the main resource that sets no new value can look like such an edit.
@@ -160,7 +159,7 @@ impl Round<'_> {
                 "no writer edits managedFields".to_owned(),
             ));
         }
-        if RULES_AGAINST_HARM.contains(&reason) || RULES_OF_THE_HALVES.contains(&reason) {
+        if RULES_AGAINST_HARM.contains(&reason) || RARE_RULES.contains(&reason) {
             let mut twin = self.twin_of(oracle.live);
             let retry = twin.write(&self.scene.other, &self.stale);
             if !oracle.allows(reason, &retry, &twin.stored) {
@@ -255,6 +254,6 @@ fn agree(rule: Rule, [merged, retried]: [Facts; 2]) -> Result<(), Objection> {
     compare::difference(&merged, &retried).map_or(Ok(()), |detail| Err(objection(rule, detail)))
 }
 
-fn objection(rule: Rule, detail: String) -> Objection {
+pub fn objection(rule: Rule, detail: String) -> Objection {
     Objection { rule, detail }
 }

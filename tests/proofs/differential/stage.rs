@@ -107,35 +107,17 @@ impl<'a> Round<'a> {
                 });
             }
             Plot::Deletion => self.play(by_other(Verb::Delete, [])),
-            Plot::SetBack => self.change_and_set_back(update),
+            Plot::SetBack => {
+                for write in self.dice.round_trip(&self.stale, &self.read) {
+                    self.play(write);
+                }
+            }
             Plot::Adoption => self.play_in_clients_area("other", update),
             Plot::Freeze => self.play(by_other(update, [set("immutable", json!(true))])),
             Plot::Overflow => self.play(by_other(update, [large_annotation("theirs")])),
         }
         if self.dice.between(0, 1) == 0 {
             self.play_any_write(false);
-        }
-    }
-
-    fn change_and_set_back(&mut self, verb: Verb) {
-        let Some(edit) = self.stale.edits.first().cloned() else {
-            return;
-        };
-        let action = match edit.slot.place.get(&self.read) {
-            Some(value) => Action::Set(value.clone()),
-            None => Action::Remove { omit_empty: true },
-        };
-        let undo = Edit {
-            action,
-            ..edit.clone()
-        };
-        for edit in [edit, undo] {
-            let write = Write {
-                manager: ["client", "other", "third", "third"][self.dice.between(0, 3)],
-                subresource: self.stale.subresource,
-                ..by_other(verb, [edit])
-            };
-            self.play(write);
         }
     }
 

@@ -90,6 +90,29 @@ impl Edit {
 }
 
 impl Write {
+    pub fn by(self, manager: &'static str, verb: Verb) -> Self {
+        Self {
+            manager,
+            verb,
+            ..self
+        }
+    }
+
+    /// The write that gives each edited slot its value in `read` again.
+    pub fn undone(&self, read: &Value) -> Self {
+        let undo = |edit: &Edit| Edit {
+            slot: edit.slot.clone(),
+            action: match edit.slot.place.get(read) {
+                Some(value) => Action::Set(value.clone()),
+                None => Action::Remove { omit_empty: true },
+            },
+        };
+        Self {
+            edits: self.edits.iter().map(undo).collect(),
+            ..self.clone()
+        }
+    }
+
     /// For each edit, the JSON patch operations that make it on `read`.
     pub fn operations(&self, read: &Value) -> Vec<Vec<Value>> {
         let mut object = read.clone();
