@@ -115,6 +115,30 @@ fn nor_does_it_count_on_from_its_old_value() {
 }
 
 #[test]
+fn nor_does_it_when_it_happens_to_make_one_of_the_other_writer_s_changes_too() {
+    let scene = Scene::sharing(json!({}));
+    for (key, value) in [("b", json!("1")), ("b", json!(null)), ("new", json!("1"))] {
+        let theirs = data(json!({"a": "1", key: value}));
+        let copy = after_a_merge(&scene, without_entries, theirs);
+
+        scene.conflicts(&put(&copy, data(json!({"a": "1"}))), UNSEEN);
+    }
+}
+
+#[test]
+fn a_secret_s_receipt_holds_nothing_of_its_values() {
+    let scene = Scene::sharing(json!({}));
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "AAAA", "b": "AAAA"}});
+    let read = without_entries(&scene.create(secret));
+    scene.meanwhile(&read, data(json!({"a": "BBBB", "b": "BBBB"})));
+    let copy = merges_and_copies_the_version(&scene, &put(&read, labels(json!({"n": "1"}))));
+
+    let stored = scene.live(&copy);
+    assert!(has_receipt(&stored) && !stored.to_string().contains("deconflict.dev/old"));
+    scene.conflicts(&put(&copy, data(json!({"a": "BBBB"}))), UNSEEN);
+}
+
+#[test]
 fn nor_does_it_in_a_later_pass_that_began_with_a_proper_read() {
     let scene = Scene::sharing(json!({}));
     for copy in COPIES {
@@ -227,13 +251,16 @@ fn a_client_that_continues_from_its_answers_gets_no_409() {
             let count = round.to_string();
             scene.meanwhile(&held, data(json!({"a": count, "b": count})));
             held = copy(&scene.merges(&put(&held, data(json!({"mine": count})))));
-            for change in [json!({"more": count}), json!({"a": "mine"})] {
+            for change in [
+                json!({"more": count}),
+                json!({"a": format!("mine-{count}")}),
+            ] {
                 held = copy(&scene.applies(&put(&held, data(change))));
             }
         }
         assert_eq!(
             held["data"],
-            json!({"a": "mine", "b": "3", "mine": "3", "more": "3"})
+            json!({"a": "mine-3", "b": "3", "mine": "3", "more": "3"})
         );
     }
 }

@@ -1,7 +1,10 @@
 //! The mark that a merge leaves in its client's entry. Users' objects store this form: never change it.
 //!
 //! ```text
-//! "f:deconflict.dev/receipt": {"f:USER.VERSION.SECOND.HABIT": {"f:data": {"f:size": {}}}}
+//! "f:deconflict.dev/receipt": {"f:USER.VERSION.SECOND.HABIT": {
+//!     "f:data": {"f:size": {}},
+//!     "f:deconflict.dev/old": {"f:DIGEST": {}}
+//! }}
 //! ```
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -12,6 +15,7 @@ use super::{Entry, FieldSet, FieldsError, Mark, entries, fold_oldest_updates, se
 use crate::engine::path::Element;
 
 const USER_BYTES: usize = 9;
+const OLD_VALUES: &str = "deconflict.dev/old";
 
 #[derive(Clone)]
 pub(crate) struct Receipt {
@@ -24,6 +28,8 @@ pub(crate) struct Receipt {
     pub habit: Habit,
     /// Where the stored object differs from the client's old copy.
     pub paths: FieldSet,
+    /// A digest of each value that the old copy has there.
+    pub old_values: FieldSet,
     /// The entry that it lies in, without its fields.
     pub holder: Value,
 }
@@ -82,7 +88,9 @@ impl Receipt {
             let (entry, mut mark) = (Entry(&stored), FieldSet::default());
             let is_held = |receipt: &&Self| Entry(&receipt.holder).owner() == entry.owner();
             for receipt in receipts.iter().filter(is_held) {
-                mark.add(receipt.element(), receipt.paths.clone());
+                let mut content = receipt.paths.clone();
+                content.add(Element::field(OLD_VALUES), receipt.old_values.clone());
+                mark.add(receipt.element(), content);
             }
             if mark.is_empty() && !entry.has(Mark::Receipt) {
                 marked.push(stored);
@@ -102,12 +110,14 @@ impl Receipt {
         let (user, version, second) = (parts.next()?, parts.next()?, parts.next()?);
         let habit = parts.next()?;
         let mut habits = [Habit::Unknown, Habit::Puts, Habit::PutsEntries].into_iter();
+        let mut paths = FieldSet::parse(paths).ok()?;
         Some(Self {
             user: user.to_owned(),
             version: version.parse().ok()?,
             second: second.parse().ok()?,
             habit: habits.find(|known| known.name() == habit)?,
-            paths: FieldSet::parse(paths).ok()?,
+            old_values: paths.remove(&Element::field(OLD_VALUES)),
+            paths,
             holder: holder.with_fields(&FieldSet::default()),
         })
     }

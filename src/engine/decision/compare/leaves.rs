@@ -34,11 +34,6 @@ pub(crate) fn differing_among(
     compare(Some(places), copies.map(Some), shape)
 }
 
-/// Whether `object` has a value at some leaf of `places`.
-pub(crate) fn holds_any(places: &FieldSet, object: &Value, shape: Shape<'_>) -> bool {
-    !compare(Some(places), [Some(object), None], shape).is_empty()
-}
-
 /// Where one of `places` lies, as far as either copy holds it.
 pub(crate) fn locate(places: &FieldSet, copies: [&Value; 2], shape: Shape<'_>) -> Location {
     fn descend(set: &FieldSet, copies: Copies<'_>, shape: Shape<'_>, at: &Trail<'_>) -> Location {

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher};
 
 use serde_json::Value;
 
-use super::split;
+use super::{digests, split};
 use crate::engine::{
     decision::{
         Facts,
@@ -17,6 +17,7 @@ use crate::engine::{
     merge::Sides,
     object::Object as _,
     ownership::{FieldSet, Habit, Receipt},
+    path::Element,
 };
 
 /// For a stale write, whose base may be the answer to an earlier merge.
@@ -49,21 +50,35 @@ pub(super) fn unseen<'r>(
         if verb.entries() != Entries::Live {
             return is_held;
         }
-        let keeps_a_value = || {
-            let (mut kept, shape) = (receipt.paths.clone(), update.shape);
-            kept.take(&leaves::differing_among(&kept, [base, request], shape));
-            leaves::holds_any(&kept, base, shape)
-        };
         match receipt.habit {
             _ if verb.is_apply() => false,
             Habit::PutsEntries if is_held && !is_put && update.write.subresource.is_empty() => true,
             Habit::Unknown if !is_put => false,
-            _ => keeps_a_value(),
+            _ => has_merged_values(receipt, update, sent),
         }
     };
     let shown = own.iter().rposition(is_shown);
     own.get(shown.map_or(0, |newest| newest + 1)..)
         .unwrap_or_default()
+}
+
+/// Whether a PUT keeps some of the merged values, and takes none of the others back. An old copy can come to
+/// hold a merged value by chance, as when both writers set one flag, so keeping one proves nothing alone.
+fn has_merged_values(receipt: &Receipt, update: &Update<'_>, sent: Sides<&Value>) -> bool {
+    let (Sides { base, request, .. }, shape) = (sent, update.shape);
+    let mut kept = receipt.paths.clone();
+    let changed = kept.take(&leaves::differing_among(&kept, [base, request], shape));
+    // A Secret's receipt has no old values, so any of its values may be one.
+    let is_new = |digest: Option<Element>| {
+        !request.is_kind("v1", "Secret")
+            && digest.is_some_and(|it| receipt.old_values.child(&it).is_none())
+    };
+    digests::at(&kept, request, shape)
+        .iter()
+        .any(Option::is_some)
+        && digests::at(&changed, request, shape)
+            .into_iter()
+            .all(is_new)
 }
 
 /// `lacked` are the unseen among `own`.

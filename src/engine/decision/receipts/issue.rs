@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{carried_on, check::unseen, now, split};
+use super::{carried_on, check::unseen, digests, now, split};
 use crate::engine::{
     decision::{classify::Entries, compare::leaves, refusal::Findings, rules::StaleWrite},
     merge::Sides,
@@ -85,6 +85,7 @@ pub(crate) fn leave(stale: &mut StaleWrite<'_>) -> Result<(), FieldsError> {
             version: update.live.version().unwrap_or_default(),
             second: now(update),
             habit: lack.habit,
+            old_values: old_values(stale, &lack.paths),
             paths: lack.paths,
             holder: own_entry(stale),
         });
@@ -95,6 +96,16 @@ pub(crate) fn leave(stale: &mut StaleWrite<'_>) -> Result<(), FieldsError> {
         own_before_first_apply(result, update.resource);
     }
     Receipt::store(&receipts, result)
+}
+
+/// Many tools hide a Secret's values and show its `managedFields`, where a digest could confirm a guess.
+fn old_values(stale: &StaleWrite<'_>, paths: &FieldSet) -> FieldSet {
+    let request = stale.copies.request;
+    if request.is_kind("v1", "Secret") {
+        return FieldSet::default();
+    }
+    let each = digests::at(paths, request, stale.update.whole_shape);
+    each.into_iter().flatten().map(|digest| [digest]).collect()
 }
 
 /// An object that was created empty has no entries. The API server keeps none for it until its next apply, and

@@ -8,6 +8,7 @@
 //! So each of its writes passes on those of the version that it names, and the check goes by that version too.
 
 mod check;
+mod digests;
 mod issue;
 
 use serde_json::Value;
