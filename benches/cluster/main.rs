@@ -19,8 +19,9 @@ mod stand_ins;
 mod writer;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 18] = [
+    let benchmarks: [(&str, fn()); 19] = [
         ("fresh", single::fresh),
+        ("marked", single::marked),
         ("bystander", single::bystander),
         ("owners", single::bystander_among_owners),
         ("yield", single::bystander_among_yielders),

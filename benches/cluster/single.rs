@@ -16,6 +16,8 @@ const WRITES_A_ROUND: usize = 300;
 pub struct Contestant {
     writer: Writer,
     rival: Option<Box<dyn Fn(usize)>>,
+    /// The rival writes before each turn whose number this divides.
+    rival_every: usize,
 }
 
 pub fn fresh() {
@@ -27,6 +29,16 @@ pub fn fresh() {
         "at most 1.05x",
         pair,
     );
+}
+
+/// A receipt ends after a minute, so each round begins with a merge.
+pub fn marked() {
+    let scene = registered_scene();
+    let pair = [true, false].map(|registered| Contestant {
+        rival_every: WRITES_A_ROUND,
+        ..Contestant::new(&scene, connect(&scene, registered), true)
+    });
+    compare("A fresh write to an object with a receipt", "none", pair);
 }
 
 pub fn stale() {
@@ -128,11 +140,18 @@ impl Contestant {
         Self {
             writer,
             rival: has_rival.then(|| Box::new(rival) as _),
+            rival_every: 1,
         }
     }
 
     fn take_turn(&mut self, turn: usize) -> f64 {
-        self.rival.iter().for_each(|rival| rival(turn));
+        if let Some(rival) = self
+            .rival
+            .as_ref()
+            .filter(|_| turn.is_multiple_of(self.rival_every))
+        {
+            rival(self.writer.acknowledged as usize);
+        }
         seconds(|| self.writer.increment()).0
     }
 }

@@ -28,5 +28,6 @@ spec:
     manager: Terraform
     # Can lose: the node roles that EKS put into `mapRoles`, now or later. The key is one string, and
     # an apply replaces it whole. List every node role in your configuration, or its nodes lose
-    # access. Wait for the condition `Swept` before the next apply.
+    # access. Wait for the condition `Swept` before the next apply, and delete this registration
+    # after it. A role that EKS adds later then conflicts instead of being erased.
     formerManagers: [vpcLambda]

@@ -188,7 +188,7 @@ fn covered(case: &Case<'_>, registration: &RegisteredClient, basics: &Basics) ->
     let mut findings = Vec::new();
     if registration.spec.mode == Mode::Audit {
         findings.push(REGISTRATION.fail(
-            format!("{name} is in Audit mode, which changes nothing."),
+            format!("{name} is in Audit mode, which changes nothing. Enforce it only if `deconflict report` advises that."),
             patch(json!({"mode": "Enforce"})),
         ));
     }
