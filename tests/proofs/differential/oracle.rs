@@ -1,6 +1,6 @@
 //! When a rule against harm has to keep the 409, and when it may.
 //!
-//! The engine infers who wrote what from `managedFields`. This never looks inside them: it knows each
+//! The engine infers who wrote what from `managedFields`. This never reads them: it knows each
 //! write of the round, and what a retry gets on the twin.
 
 use serde_json::{Value, json};
@@ -96,10 +96,7 @@ impl Oracle<'_> {
             }
             "MergeUnseen" => false,
             // Nothing is stored that could hold a receipt.
-            "NoReceipt" => {
-                compare::content(retried) == compare::content(self.live)
-                    || [self.live, retried].into_iter().any(has_no_owners)
-            }
+            "NoReceipt" => compare::content(retried) == compare::content(self.live),
             "WouldFail" => retry.code == 422,
             _ => unreachable!("{reason} is no rule against harm"),
         }
@@ -271,11 +268,7 @@ impl Oracle<'_> {
     }
 }
 
-fn has_no_owners(object: &Value) -> bool {
-    object["metadata"].get("managedFields").is_none()
-}
-
-fn controllers(object: &Value) -> Vec<&Value> {
+pub fn controllers(object: &Value) -> Vec<&Value> {
     let owners = items(&object["metadata"]["ownerReferences"]).iter();
     owners
         .filter(|owner| owner["controller"] == true)

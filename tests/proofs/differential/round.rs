@@ -246,7 +246,10 @@ impl Round<'_> {
         };
         agree(Rule::SameAnswer, [reply, retried].map(compare::answer))?;
         agree(Rule::SameContent, objects.map(content))?;
-        agree(Rule::SameOwners, objects.map(compare::owners))
+        let [mut merged, retried] = objects.map(compare::owners);
+        // On an object with no entries, a receipt brings forward what the next apply would record.
+        merged.retain(|fact| !(retried.is_empty() && fact.starts_with("before-first-apply ")));
+        agree(Rule::SameOwners, [merged, retried])
     }
 }
 

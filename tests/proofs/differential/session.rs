@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::compare;
 use super::dice::Dice;
 use super::kinds::{Kind, Slot};
+use super::oracle::controllers;
 use super::plot::Plot;
 use super::round::{Objection, Rule, objection};
 use super::write::{Subject, Verb, Write};
@@ -145,7 +146,9 @@ impl<'a> Session<'a> {
         for slot in self.setting.kind.slots().filter(|slot| !slot.is_struct()) {
             let [copy, wanted, before, stored] =
                 values(slot, [&self.copy, wanted, live, &self.subject.stored]);
-            let rule = if copy != before {
+            // An edit that happens to give a merged value is no change to the version that it names.
+            let [named] = values(slot, [&self.versions[self.index_of(&self.copy)]]);
+            let rule = if copy != before || copy != named && wanted == named {
                 (stored != before).then_some(Rule::NothingOverwritten)
             } else if stored != before && self.has_changed(slot, live) {
                 Some(Rule::NothingSetBackIsOverwritten)
@@ -249,21 +252,26 @@ impl<'a> Session<'a> {
 
     fn edits_a_merged_value(&self, write: &Write) -> bool {
         let wanted = self.subject.wanted(write, &self.copy);
+        // Adoption is a known lock on all the owner references.
+        let is_owner = |slot: &Slot| slot.parent().to_string() == "metadata/ownerReferences";
+        let adopts = controllers(&wanted) != controllers(&self.copy);
         self.merged_over.iter().any(|slot| {
             let mut edits = write.edits.iter();
             edits.any(|edit| edit.slot.is_entangled_with(slot))
+                || adopts && is_owner(slot)
                 || slot.observe(&wanted) != slot.observe(&self.copy)
         })
     }
 
     /// Whether any version changed `slot`, from the one that the client names up to `live`.
     fn has_changed(&self, slot: &Slot, live: &Value) -> bool {
-        let index = |object| {
-            let is_it = |known: &Value| version(known) == version(object);
-            self.versions.iter().position(is_it).unwrap()
-        };
-        let mut since = self.versions[index(&self.copy)..=index(live)].iter();
+        let mut since = self.versions[self.index_of(&self.copy)..=self.index_of(live)].iter();
         since.any(|object| slot.observe(object) != slot.observe(live))
+    }
+
+    fn index_of(&self, object: &Value) -> usize {
+        let is_it = |known: &Value| version(known) == version(object);
+        self.versions.iter().position(is_it).unwrap()
     }
 }
 
