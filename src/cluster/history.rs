@@ -11,11 +11,10 @@ use kube::Client;
 use serde_json::Value;
 use tokio::time::timeout;
 
-pub(crate) use super::snapshot::ObjectRef;
 use super::{
     cache::bases::Bases,
     limits::{budget::Share, weight::Weight},
-    snapshot::Snapshot,
+    snapshot::{ObjectRef, Snapshot},
     transport::{api::Error, raw},
 };
 use crate::engine::decision::Between;

@@ -152,7 +152,7 @@ impl Review {
             field_manager: request.options.and_then(|options| options.field_manager),
             object,
             live,
-            parent: None,
+            is_dry_run: request.dry_run.unwrap_or(false),
             ..Write::default()
         });
         Ok(Self {

@@ -61,11 +61,19 @@ impl<'a> Policy<'a> {
     ) -> Decision {
         let mut yielders = self.yielders();
         yielders.retain(|yielder| yielder.registration.spec.mode == Mode::Enforce);
-        let decide = |write: &Write| match decider {
-            Ok(registration) => {
-                decision::decide_beside(&self.reserved(), write, self.resource, registration, facts)
+        let is_unenforced = match decider {
+            Ok(registration) => registration.spec.mode != Mode::Enforce,
+            Err(reason) => !matches!(reason, Reason::NeverTouched | Reason::OptedOut),
+        };
+        let decide = |write: &Write| {
+            let heed = || decision::heed_only_receipts(write, self.resource, facts);
+            match (is_unenforced.then(heed).flatten(), decider) {
+                (Some(heeded), _) => heeded,
+                (None, Ok(found)) => {
+                    decision::decide_beside(&self.reserved(), write, self.resource, found, facts)
+                }
+                (None, Err(reason)) => Decision::new(reason),
             }
-            Err(reason) => decision::decide_uncovered(reason, write, self.resource, facts),
         };
         if decider == Err(Reason::NeverTouched) {
             return decide(write);

@@ -15,6 +15,27 @@ fn status(status: Value) -> Value {
     json!({"status": status})
 }
 
+/// A status that names the first generation, and so merges over a newer spec.
+fn observed() -> Value {
+    status(json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}))
+}
+
+/// Waiting would take a minute, so this sets the second in the receipt's name back instead.
+fn aged_by(scene: &Scene, object: &Value, seconds: u64) -> Value {
+    let stored = scene.live(object).to_string();
+    let name = stored
+        .split(RECEIPT)
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .nth(2)
+        .unwrap();
+    let second = name.split('.').nth(2).unwrap();
+    let earlier = (second.parse::<u64>().unwrap() - seconds).to_string();
+    let aged = stored.replace(name, &name.replace(second, &earlier));
+    scene.other.put(&aged.parse().unwrap()).ok()
+}
+
 fn has_receipt(object: &Value) -> bool {
     !owners_of(object, &[RECEIPT]).is_empty()
 }
@@ -168,6 +189,53 @@ fn nor_does_it_after_a_merged_patch() {
 }
 
 #[test]
+fn nor_does_it_after_a_patch_that_held_its_whole_old_copy() {
+    let scene = Scene::sharing(json!({}));
+    for copy in COPIES {
+        let read = copy(&scene.create(widget(json!({"size": 1}))));
+        scene.meanwhile(&read, spec(json!({"color": "red"})));
+        let report = edited(&read, observed());
+        let answer = Write::new(Verb::MergePatch, &read, report.clone())
+            .to("status")
+            .send_as(&scene.client);
+
+        let finalizer = put(
+            &pinned(&answer.ok(), report),
+            finalizers(&["example.com/mine"]),
+        );
+        scene.conflicts(&finalizer, &["MergeUnseen", "/spec/color"]);
+    }
+}
+
+#[test]
+fn nor_does_it_where_another_registration_only_watches() {
+    for mode in ["Audit", "Observe"] {
+        let scene = Scene::registered(covering("example.com", &["widgets/status"]));
+        let watching = scene.registration(edited(
+            &covering("example.com", &["widgets"]),
+            json!({"mode": mode}),
+        ));
+        let name = json!({"metadata": {"name": format!("{}-watch", scene.name)}});
+        let watching = scene.cluster().register(&edited(&watching, name));
+        let read = scene.create(widget(json!({"size": 1})));
+        scene.meanwhile(&read, spec(json!({"size": 2})));
+        let copy = merges_and_copies_the_version(&scene, &put(&read, observed()).to("status"));
+
+        scene.conflicts(&put(&copy, finalizers(&["example.com/mine"])), UNSEEN);
+        scene.cluster().admin.delete(&watching).ok();
+    }
+}
+
+#[test]
+fn nor_does_it_by_going_on_to_its_next_write_after_the_409() {
+    let scene = Scene::sharing(json!({}));
+    let copy = after_a_merge(&scene, without_entries, data(json!({"a": "1"})));
+    scene.conflicts(&next(&copy), UNSEEN);
+
+    scene.conflicts(&put(&copy, data(json!({"b": "2"}))), UNSEEN);
+}
+
+#[test]
 fn nor_does_it_in_a_status() {
     let scene = Scene::sharing(json!({}));
     for copy in COPIES {
@@ -201,9 +269,7 @@ fn nor_does_it_through_the_other_endpoint_even_if_that_is_not_registered() {
             let unchanged = put(&read, json!({})).to("status");
             scene.conflicts(&unchanged, &["NoReceipt", "/spec/size"]);
 
-            let ready = json!({"type": "Ready", "status": "True", "observedGeneration": 1});
-            let observed = put(&read, status(json!({"conditions": [ready]}))).to("status");
-            let copy = merges_and_copies_the_version(&scene, &observed);
+            let copy = merges_and_copies_the_version(&scene, &put(&read, observed()).to("status"));
 
             let finalizer = put(&copy, finalizers(&["example.com/mine"]));
             scene.conflicts(&finalizer, &["MergeUnseen", "/spec/size"]);
@@ -291,6 +357,7 @@ fn a_client_that_reads_again_and_means_to_undo_a_merged_value_gets_through() {
         // The rehearsal of this write does not use up its 409.
         scene.conflicts(&write(), UNSEEN);
 
+        write().send_as(&scene.client.dry_run()).ok();
         assert_eq!(write().send_as(&scene.client).ok()["data"]["a"], "0");
     }
 }
@@ -324,24 +391,54 @@ fn a_receipt_goes_with_the_first_change_after_a_minute() {
     let scene = Scene::sharing(json!({}));
     for (age, stays) in [(30, true), (62, false)] {
         let copy = after_a_merge(&scene, without_entries, data(json!({"a": "1"})));
-        // Waiting would take a minute, so the second in the receipt's name is set back instead.
-        let stored = scene.live(&copy).to_string();
-        let name = stored
-            .split(RECEIPT)
-            .nth(1)
-            .unwrap()
-            .split('"')
-            .nth(2)
-            .unwrap();
-        let second = name.split('.').nth(2).unwrap();
-        let earlier = (second.parse::<u64>().unwrap() - age).to_string();
-        let aged = stored.replace(name, &name.replace(second, &earlier));
-        let aged = scene.other.put(&serde_json::from_str(&aged).unwrap()).ok();
+        let aged = aged_by(&scene, &copy, age);
 
         assert_eq!(scene.client.put(&aged).ok(), aged);
         scene.conflicts(&next(&pinned(&aged, copy)), UNSEEN);
         assert_eq!(has_receipt(&scene.applies(&next(&aged))), stays);
     }
+}
+
+#[test]
+fn it_outlasts_the_minute_while_its_client_shows_the_old_copy() {
+    let scene = Scene::sharing(json!({}));
+    let read = without_entries(&scene.create(widget(json!({"size": 1}))));
+    scene.meanwhile(&read, spec(json!({"size": 2})));
+    let copy = merges_and_copies_the_version(&scene, &put(&read, observed()).to("status"));
+    let copy = pinned(&aged_by(&scene, &copy, 62), copy);
+    let heartbeat = put(&copy, status(json!({"size": 1}))).to("status");
+    let copy = pinned(&scene.applies(&heartbeat), heartbeat.body);
+
+    scene.conflicts(&put(&copy, finalizers(&["example.com/mine"])), UNSEEN);
+}
+
+#[test]
+fn a_deploy_after_the_minute_is_not_refused() {
+    let scene = Scene::sharing(json!({}));
+    let copy = after_a_merge(&scene, Value::clone, data(json!({"a": "1"})));
+    let aged = aged_by(&scene, &copy, 62);
+
+    let stored = scene.applies(&forced_apply(&aged, data(json!({"a": "2"}))));
+
+    assert!(!has_receipt(&stored), "{stored}");
+}
+
+#[test]
+fn many_merged_patches_leave_a_bounded_receipt_with_every_path() {
+    let scene = Scene::sharing(accepting_same_values());
+    let mut answer = scene.create(config_map(json!({"a": "0"})));
+    for round in 0..20 {
+        scene.meanwhile(&answer, data(json!({format!("key-{round}"): "1"})));
+        let write = patch(&answer, data(json!({"mine": round.to_string()})));
+        answer = write.send_as(&scene.client).ok();
+    }
+
+    let entries = answer["metadata"]["managedFields"].as_array().unwrap();
+    let receipts = entries
+        .iter()
+        .find_map(|entry| entry["fieldsV1"][RECEIPT].as_object());
+    assert_eq!(receipts.unwrap().len(), 16);
+    scene.conflicts(&put(&answer, data(json!({"key-0": null}))), UNSEEN);
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Timeline {
         self.current().era
     }
 
-    /// Prolongs the era for as long as `is_wanted`, so that an idle replica makes no requests. Never ends.
+    /// Prolongs the era for as long as `is_wanted`, so that an idle replica makes no such read. Never ends.
     pub(in crate::cluster) async fn follow(&self, client: &Client, is_wanted: impl Fn() -> bool) {
         // A list shows the revision, whatever it holds. Every cluster has this namespace.
         let one_namespace = ListParams::default().fields(&name_selector("default"));

@@ -37,7 +37,7 @@ mod write;
 pub(crate) use cover::{Environment, cover, covering};
 pub(crate) use facts::{Between, Facts, Needs, RightToRead};
 pub(crate) use finish::{parked::heed_parked_fields, patch::content_edits};
-pub(crate) use pipeline::{decide, decide_beside, decide_uncovered};
+pub(crate) use pipeline::{decide, decide_beside, heed_only_receipts};
 pub use reason::{Outcome, Reason};
 pub(super) use refusal::last_writer;
 pub(crate) use result::{Against, Decision, FieldConflict};

@@ -50,28 +50,17 @@ pub(crate) fn decide_beside(
     decision.unwrap_or_else(Decision::from).by(registration)
 }
 
-/// For a write that no registration covers, for this `reason`. A client that is registered for one endpoint
-/// can undo its merge through the other, so its receipts still hold.
-pub(crate) fn decide_uncovered(
-    reason: Reason,
+/// For a write that no enforcing registration covers. A client that is registered for one endpoint can undo its
+/// merge through the other, so its receipts still hold. `None` if they leave the write alone.
+pub(crate) fn heed_only_receipts(
     write: &Write,
     resource: &ResourceType,
     facts: &Facts,
-) -> Decision {
-    let is_exempt = matches!(reason, Reason::NeverTouched | Reason::OptedOut);
-    let heed = || {
-        run(
-            &[],
-            write,
-            resource,
-            &RegisteredClientSpec::default(),
-            facts,
-        )
-    };
-    let decision = (!is_exempt && !write.has_other_version()).then(heed);
-    let decision = decision.map(|it| it.unwrap_or_else(Decision::from));
-    let acts = decision.filter(|it| it.patches() || it.forces_conflict());
-    acts.unwrap_or_else(|| Decision::new(reason))
+) -> Option<Decision> {
+    let no_choices = RegisteredClientSpec::default();
+    let decided =
+        (!write.has_other_version()).then(|| run(&[], write, resource, &no_choices, facts))?;
+    Some(decided.unwrap_or_else(Decision::from)).filter(|it| it.patches() || it.forces_conflict())
 }
 
 fn run(

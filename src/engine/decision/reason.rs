@@ -152,7 +152,7 @@ reasons! {
     Conflict EarlierMutator: "A merge could undo what an earlier mutator does",
         "The warning and the registration's status name the policy or webhook, and the cure.";
     Conflict MergeUnseen: "The client's earlier write was merged, and this one changes a merged value as if it had copied only the version from the answer",
-        "The client has to read the object again. If it does mean that change, it gets through within three tries.";
+        "The client has to read the object again. If it does mean that change, it gets through once each replica has refused it.";
     Conflict NoReceipt: "The write stores nothing new, so no receipt could record a change that the client has not seen",
         "The client has to read the object again.";
     Normalized ReceiptUpdated: "The receipt of an earlier merge was brought up to date", "";

@@ -27,6 +27,7 @@ pub(crate) struct Write {
     pub live: Option<Value>,
     /// For a Scale: the object that it scales, at the version of `live`.
     pub parent: Option<Value>,
+    pub is_dry_run: bool,
     /// When the webhook got it. `None` outside a cluster.
     pub received: Option<jiff::Timestamp>,
 }

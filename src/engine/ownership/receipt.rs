@@ -8,6 +8,7 @@
 //! ```
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+use indexmap::IndexMap;
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
@@ -76,24 +77,22 @@ impl Receipt {
 
     /// Makes these the only receipts in `object`.
     pub(crate) fn store(receipts: &[Self], object: &mut Value) -> Result<(), FieldsError> {
-        let mut list = Vec::from_iter(entries(object).map(|entry| entry.0.clone()));
-        for Self { holder, .. } in receipts {
-            let owner = Entry(holder).owner();
-            if !list.iter().any(|entry| Entry(entry).owner() == owner) {
-                list.push(holder.clone());
-            }
+        let mut list: IndexMap<_, _> = entries(object)
+            .map(|entry| (entry.owner(), (entry, FieldSet::default())))
+            .collect();
+        for receipt in receipts {
+            let holder = Entry(&receipt.holder);
+            let (_, mark) = list
+                .entry(holder.owner())
+                .or_insert((holder, FieldSet::default()));
+            let mut content = receipt.paths.clone();
+            content.add(Element::field(OLD_VALUES), receipt.old_values.clone());
+            mark.add(receipt.element(), content);
         }
         let mut marked = Vec::new();
-        for stored in list {
-            let (entry, mut mark) = (Entry(&stored), FieldSet::default());
-            let is_held = |receipt: &&Self| Entry(&receipt.holder).owner() == entry.owner();
-            for receipt in receipts.iter().filter(is_held) {
-                let mut content = receipt.paths.clone();
-                content.add(Element::field(OLD_VALUES), receipt.old_values.clone());
-                mark.add(receipt.element(), content);
-            }
+        for (entry, mark) in list.into_values() {
             if mark.is_empty() && !entry.has(Mark::Receipt) {
-                marked.push(stored);
+                marked.push(entry.0.clone());
                 continue;
             }
             let mut fields = entry.fields()?;

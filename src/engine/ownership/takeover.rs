@@ -55,8 +55,14 @@ pub(crate) fn take_over(
     let protected = || spec.protected_paths().chain(spared.paths);
 
     // On an object with no entries, the API server gives every field to `before-first-apply` at the
-    // next apply, which then conflicts with it. Any one entry prevents that.
-    let mut needs_anchor = entries(object).next().is_none();
+    // next apply, which then conflicts with it. Any one entry prevents that, but a receipt does not last.
+    let only_has_a_receipt = |entry: Entry<'_>| {
+        entry.has(Mark::Receipt)
+            && entry.0["fieldsV1"]
+                .as_object()
+                .is_some_and(|it| it.len() == 1)
+    };
+    let mut needs_anchor = entries(object).all(only_has_a_receipt);
     let (mut replaced, mut inherited, mut result) = (Vec::new(), FieldSet::default(), Vec::new());
     for entry in entries(object) {
         if !gives_way(entry, ownership, spared.managers) {

@@ -1,7 +1,8 @@
 //! Tells a client's next try from the write that a receipt refused.
 //!
 //! A client that reads again and means to undo a merged value can send the very request that was refused. A
-//! refusal stores nothing, so only the replica that gave it can know. Each replica gives it once.
+//! refusal stores nothing, so only the replica that gave it can know. Each replica gives it once, and once more
+//! to a dry run, which must not use up the real one.
 
 use std::time::Duration;
 
@@ -17,8 +18,8 @@ use crate::{
 };
 
 const MAX_REFUSALS: u64 = 16_384;
-/// A controller's backoff can reach a quarter of an hour.
-const FORGET_AFTER: Duration = Duration::from_secs(60 * 60);
+/// The next try of a job that never retries is its next run.
+const FORGET_AFTER: Duration = Duration::from_secs(40 * 24 * 60 * 60);
 
 pub(in crate::server) struct SecondTries(Cache<u64, Versions>);
 
@@ -39,8 +40,8 @@ impl SecondTries {
         }
     }
 
-    /// If the API server had shown a lagging copy, it drops the refusal and asks again with a newer one. That
-    /// review names the same version as the first, and its client has had no 409.
+    /// If the API server had shown a lagging copy, it drops the refusal and asks again with a newer one. A client
+    /// that sent a version has then had no 409, and the review names the same one as the first.
     pub(in crate::server) fn is_one(&self, write: &Write, decision: &Decision) -> bool {
         identify(write, decision).is_some_and(|(key, now)| {
             self.0.get(&key).is_some_and(|refused| {
@@ -54,6 +55,12 @@ fn identify(write: &Write, decision: &Decision) -> Option<(u64, Versions)> {
     let (debt, stored) = (decision.debt?, write.live.as_ref()?);
     let live = stored.version()?;
     let sent = write.object.version().filter(|it| *it > 0).unwrap_or(live);
-    let key = fingerprint::hash((stored.uid(), &write.user.name, &write.field_manager, debt));
+    let key = fingerprint::hash((
+        stored.uid(),
+        &write.user.name,
+        &write.field_manager,
+        write.is_dry_run,
+        debt,
+    ));
     Some((key, Versions { sent, live }))
 }

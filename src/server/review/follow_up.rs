@@ -37,7 +37,6 @@ impl App {
         {
             return None;
         }
-        self.repeats.second_tries.note_refusal(write, decision);
         let live = write.live.as_ref()?;
         let (uid, live_version) = (live.uid()?, live.version()?);
         let result = decision.result.as_ref().filter(|_| decision.patches());

@@ -157,12 +157,13 @@ impl App {
         let mut decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
             tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
             let pending = case.as_mut().and_then(|case| case.pending.take());
-            let note = Some("deconflict could not find out in time".to_owned());
+            let note = Some("deconflict could not find out".to_owned());
             pending.map_or_else(|| self.undecided(&write), |pending| Decision { note, ..pending })
         });
         let is_nearly_late = allowed.as_secs() < TIMEOUT_SECONDS.into();
         let (answer, attempt, sampled) = share.compute(|| {
             self.own_names.mark_own_conflicts(&write, &mut decision);
+            self.repeats.second_tries.note_refusal(&write, &decision);
             let follow_up = if review.dry_run {
                 None
             } else {

@@ -67,6 +67,7 @@ impl IncomingWrite {
             Verb::Apply => apply::apply(&sent, live.as_ref(), writer, question.force, layout)?,
         };
         let write = Write {
+            is_dry_run: false,
             user: user_with_implied_groups(&question.user, &question.groups),
             namespace: namespace.map(str::to_owned),
             name: question.name().to_owned(),

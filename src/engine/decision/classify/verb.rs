@@ -1,6 +1,6 @@
 //! What a request shows of its verb.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, collections::HashMap};
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::engine::{
     decision::update::Update,
     merge::Sides,
     object::Object as _,
-    ownership::{Changes, FieldSet, FieldsError, follow_from},
+    ownership::{Changes, FieldSet, FieldsError, entries, follow_from},
     path::Location,
 };
 
@@ -97,7 +97,8 @@ impl<'a> Verb<'a> {
             } = self.sent;
             let shape = self.update.resource.whole_shape();
             let changes = Changes::between(live, request, shape);
-            let mut origins = [(live, Entries::Live), (base, Entries::Base)].into_iter();
+            let origins = [(live, Entries::Live), (base, Entries::Base)].into_iter();
+            let mut origins = origins.skip(has_an_old_entry(self.sent).into());
             let origin =
                 origins.find(|(copy, _)| follow_from(request, copy, &changes, shape) == Ok(true));
             origin.map_or(Entries::Other, |(_, entries)| entries)
@@ -114,4 +115,14 @@ impl<'a> Verb<'a> {
     pub(crate) fn is_apply(&self) -> bool {
         self.declared.is_some() || self.has_applied_owners
     }
+}
+
+/// Whether an entry has the time that it had in the base, though its manager has written since.
+fn has_an_old_entry(sent: Sides<&Value>) -> bool {
+    let [base, live] = [sent.base, sent.live]
+        .map(|copy| HashMap::<_, _>::from_iter(entries(copy).map(|it| (it.owner(), it.time()))));
+    entries(sent.request).any(|entry| {
+        let [read, stored] = [&base, &live].map(|times| times.get(&entry.owner()).copied());
+        entry.names_its_writer() && read == Some(entry.time()) && read < stored
+    })
 }

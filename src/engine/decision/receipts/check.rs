@@ -2,9 +2,9 @@
 
 use std::hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{digests, split};
+use super::{digests, has_ended, split};
 use crate::engine::{
     decision::{
         Facts,
@@ -51,7 +51,8 @@ pub(super) fn unseen<'r>(
             return is_held;
         }
         match receipt.habit {
-            _ if verb.is_apply() => false,
+            // An apply shows nothing, but a deploy long after the merge was not made from its answer.
+            _ if verb.is_apply() => has_ended(receipt, update),
             Habit::PutsEntries if is_held && !is_put && update.write.subresource.is_empty() => true,
             Habit::Unknown if !is_put => false,
             _ => has_merged_values(receipt, update, sent),
@@ -105,7 +106,12 @@ pub(super) fn objection(
         }
     }
     (!owed.is_empty()).then(|| {
-        let debt = BuildHasherDefault::<DefaultHasher>::new().hash_one((newest.version, &owed));
+        // A client that goes on to its next write has not read again, so a try has to change the same paths.
+        // What it adds does not count, since each try may make up a new name.
+        let edits = leaves::differing(copies, update.shape);
+        let replaced = leaves::differing_among(&edits, [update.live, &json!({})], update.shape);
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let debt = hasher.hash_one((newest.version, &owed, replaced));
         Findings::at(leaves::locate(&owed, copies, update.whole_shape)).owing(debt)
     })
 }

@@ -3,9 +3,14 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{carried_on, check::unseen, digests, now, split};
+use super::{MAX_OF_ONE_USER, carried_on, check::unseen, digests, now, split, with_oldest_joined};
 use crate::engine::{
-    decision::{classify::Entries, compare::leaves, refusal::Findings, rules::StaleWrite},
+    decision::{
+        classify::Entries,
+        compare::leaves,
+        refusal::Findings,
+        rules::{StaleWrite, own_gauges},
+    },
     merge::Sides,
     object::Object as _,
     ownership::{
@@ -35,17 +40,18 @@ impl Lack {
             request,
             live,
         } = stale.copies;
-        let mut merged_over = leaves::differing([base, live], update.whole_shape);
-        let copies = [request, &stale.result];
-        let unsent = leaves::differing_among(&merged_over, copies, update.whole_shape);
-        let (paths, habit) = if verb.entries() == Entries::Base {
-            (unsent, Habit::PutsEntries)
-        } else if !unsent.is_empty() || verb.is_put() {
-            (unsent, Habit::Puts)
-        } else {
-            // A patch arrives with the live values in it, which its client has never seen.
-            merged_over.take(stale.edits());
-            (merged_over, Habit::Unknown)
+        // Any request may be a patch, even one with old values. A patch arrives with live values in it, which
+        // its client has never seen. So a value is lacked although the request agrees with it.
+        let mut paths = leaves::differing([base, live], update.whole_shape);
+        paths.take(stale.edits());
+        if !update.recomputed.is_empty() {
+            paths.take(&own_gauges(stale));
+        }
+        let unsent = leaves::differing_among(&paths, [request, live], update.whole_shape);
+        let habit = match verb.entries() {
+            Entries::Base => Habit::PutsEntries,
+            _ if !unsent.is_empty() || verb.is_put() => Habit::Puts,
+            _ => Habit::Unknown,
         };
         Some(Self { paths, habit })
     }
@@ -78,6 +84,7 @@ pub(crate) fn leave(stale: &mut StaleWrite<'_>) -> Result<(), FieldsError> {
     }
     let mut settled = stale.edits().clone();
     settled.extend(lack.paths.clone());
+    let own = with_oldest_joined(own, MAX_OF_ONE_USER - 1);
     let mut receipts = carried_on(update, own, others, &settled);
     if !lack.paths.is_empty() {
         receipts.push(Receipt {
@@ -104,8 +111,14 @@ fn old_values(stale: &StaleWrite<'_>, paths: &FieldSet) -> FieldSet {
     if request.is_kind("v1", "Secret") {
         return FieldSet::default();
     }
-    let each = digests::at(paths, request, stale.update.whole_shape);
-    each.into_iter().flatten().map(|digest| [digest]).collect()
+    // A patch holds only a part of its client's copy, and a typed client may spell the base in its own way.
+    let each =
+        [stale.copies.base, request].map(|copy| digests::at(paths, copy, stale.update.whole_shape));
+    each.into_iter()
+        .flatten()
+        .flatten()
+        .map(|digest| [digest])
+        .collect()
 }
 
 /// An object that was created empty has no entries. The API server keeps none for it until its next apply, and

@@ -19,13 +19,15 @@ pub(super) use self::{
 };
 use super::{Facts, Reason, classify::Verb, compare::leaves, refusal::Refusal, update::Update};
 use crate::engine::{
-    ownership::{FieldSet, Receipt, entries},
-    registration::Mode,
+    object::Object as _,
+    ownership::{FieldSet, Habit, Receipt, entries},
 };
 
 /// A patch carries the live values, so no later write proves that its client's copy has them. A receipt
 /// therefore ends by age, with the next change after this long.
 const LASTS_SECONDS: i64 = 60;
+/// Each of a user's receipts costs a walk through the object.
+const MAX_OF_ONE_USER: usize = 16;
 
 /// For a write that needs no merge, and would store `result`. Returns that with other receipts, if they change.
 pub(super) fn heed(
@@ -34,7 +36,12 @@ pub(super) fn heed(
     result: &Value,
 ) -> Result<Option<Value>, Refusal> {
     let stored = Receipt::all_in(update.live);
-    if stored.is_empty() || update.spec.mode != Mode::Enforce {
+    if stored.is_empty() {
+        return Ok(None);
+    }
+    // If two of the webhook's entries match a write, the second is shown the merge that the first made.
+    let held = Receipt::all_in(result);
+    if held.last().map(|newest| newest.version) == update.live.version() {
         return Ok(None);
     }
     let sent = update.sides(None);
@@ -47,7 +54,7 @@ pub(super) fn heed(
     let edits = leaves::differing([update.live, result], update.shape);
     let receipts = carried_on(update, own, others, &edits);
     // A PUT with the entries of an old copy would drop the receipts. One that clears all entries may.
-    if receipts == Receipt::all_in(result) || entries(result).next().is_none() {
+    if receipts == held || entries(result).next().is_none() {
         return Ok(None);
     }
     let mut marked = result.clone();
@@ -58,25 +65,48 @@ pub(super) fn heed(
 /// Those of the write's user, and those of others.
 fn split(update: &Update<'_>, receipts: Vec<Receipt>) -> (Vec<Receipt>, Vec<Receipt>) {
     let user = Receipt::name_of(&update.write.user.name);
-    receipts.into_iter().partition(|it| it.user == user)
+    let (own, others) = receipts.into_iter().partition(|it| it.user == user);
+    (with_oldest_joined(own, MAX_OF_ONE_USER), others)
+}
+
+/// The paths of several merges say nothing about any one read, so a joined receipt has no habit.
+fn with_oldest_joined(mut receipts: Vec<Receipt>, most: usize) -> Vec<Receipt> {
+    let oldest = Vec::from_iter(receipts.drain(..receipts.len().saturating_sub(most)));
+    if let Some(joined) = receipts.first_mut() {
+        for receipt in oldest {
+            joined.paths.extend(receipt.paths);
+            joined.habit = Habit::Unknown;
+        }
+    }
+    receipts
 }
 
 /// The receipts that outlast a write, once its client's own are rid of the `settled` paths. A write that
 /// settles none changes nothing, and must make no new version.
 fn carried_on(
     update: &Update<'_>,
-    mut receipts: Vec<Receipt>,
-    others: Vec<Receipt>,
+    mut own: Vec<Receipt>,
+    mut others: Vec<Receipt>,
     settled: &FieldSet,
 ) -> Vec<Receipt> {
-    for receipt in &mut receipts {
-        receipt.paths.take(settled);
+    if !settled.is_empty() {
+        own.retain_mut(|receipt| {
+            receipt.paths.take(settled);
+            // A PUT also shows the half that its endpoint ignores, and so may show that its copy is still old.
+            let copies = [update.live, &update.write.object];
+            let is_lacked =
+                || !leaves::differing_among(&receipt.paths, copies, update.whole_shape).is_empty();
+            !receipt.paths.is_empty() && (!has_ended(receipt, update) || is_lacked())
+        });
+        others.retain(|receipt| !has_ended(receipt, update));
     }
-    receipts.extend(others);
-    let has_ended = |it: &Receipt| now(update).saturating_sub(it.second) > LASTS_SECONDS;
-    receipts.retain(|it| settled.is_empty() || !(it.paths.is_empty() || has_ended(it)));
-    receipts.sort_by_key(|receipt| receipt.version);
-    receipts
+    own.append(&mut others);
+    own.sort_by_key(|receipt| receipt.version);
+    own
+}
+
+fn has_ended(receipt: &Receipt, update: &Update<'_>) -> bool {
+    now(update).saturating_sub(receipt.second) > LASTS_SECONDS
 }
 
 fn now(update: &Update<'_>) -> i64 {

@@ -35,7 +35,7 @@ pub(super) fn was_set_back(stale: &StaleWrite<'_>) -> Option<Findings> {
 }
 
 /// The places under `recomputed` that the request changes, and that only the client has changed since.
-fn own_gauges(stale: &StaleWrite<'_>) -> FieldSet {
+pub(crate) fn own_gauges(stale: &StaleWrite<'_>) -> FieldSet {
     let mut gauges = FieldSet::default();
     let is_whole = |place: &Place<'_>| {
         place.recomputed.is_astray() || place.is_condition() || !place.is_changed_by_request()

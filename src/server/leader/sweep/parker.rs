@@ -14,8 +14,9 @@ use super::{
 };
 use crate::{
     cluster::{
-        history::{History, ObjectRef, Source},
+        history::{History, Source},
         limits::budget::Share,
+        snapshot::ObjectRef,
         sweep::{hand_back, read_spelt, store_entries},
         transport::api,
     },
