@@ -8,7 +8,7 @@ use support::controllers::{Trial, recomputing};
 
 const SHORT_LAG: Duration = Duration::from_millis(300);
 const LONG_LAG: Duration = Duration::from_millis(500);
-const FEWEST_RESCUES: usize = 3;
+const FEWEST_RESCUES: usize = 10;
 
 #[track_caller]
 fn does_no_harm(stale_writes: Value, lag: Duration) {

@@ -97,11 +97,9 @@ fn the_python_client_clears_200_finalizers_at_the_first_try() {
             assert!(pod["metadata"]["deletionTimestamp"].is_string());
         }
 
-        assert_eq!(
-            reaper.clear_by(verb),
-            json!({"200": count}),
-            "{verb}, again"
-        );
+        // The list has shrunk, so a repeated patch could be a JSON patch whose index slipped.
+        let code = if *verb == "patch" { "409" } else { "200" };
+        assert_eq!(reaper.clear_by(verb), json!({code: count}), "{verb}, again");
         assert!(
             reaper.pods() == cleared,
             "a repeated {verb} made a new version"

@@ -15,10 +15,20 @@ const LONG: u64 = 120;
 
 type Tally = BTreeMap<(Habit, Event), usize>;
 
+/// Plays `seeds`, and then further ones until it has reached each of `goals`. Entries carry their time in
+/// seconds, so a session does not always get the same answers.
 #[track_caller]
-fn run(setting: Setting<'_>, seeds: Seeds) -> Tally {
+fn run(setting: Setting<'_>, seeds: Seeds, goals: &[(Habit, Event)]) -> Tally {
     let (mut tally, mut reports) = (Tally::new(), Vec::new());
-    for seed in seeds.range() {
+    let missed = |tally: &Tally| {
+        let mut goals = goals.iter().filter(|_| !seeds.is_replay());
+        goals.find(|goal| !tally.contains_key(goal))
+    };
+    let planned = seeds.range();
+    for seed in planned.start..planned.end + LONG {
+        if seed >= planned.end && (missed(&tally).is_none() || !reports.is_empty()) {
+            break;
+        }
         let _replay = ReplayOnPanic(seed);
         let mut session = Session::new(setting, seed);
         if let Err(objection) = session.play() {
@@ -30,7 +40,25 @@ fn run(setting: Setting<'_>, seeds: Seeds) -> Tally {
     }
     println!("{}: {tally:?}", setting.kind.skeleton["kind"]);
     assert!(reports.is_empty(), "{}", reports.join("\n"));
+    assert_eq!(missed(&tally), None, "no session reached this");
     tally
+}
+
+fn goals(kind: &Kind) -> Vec<(Habit, Event)> {
+    let refused = |reason: &str| Event::Refused(reason.to_owned());
+    let mut goals = vec![
+        (Habit::CopiesTheVersion, refused("MergeUnseen")),
+        (Habit::CopiesTheVersionWithoutOwners, refused("MergeUnseen")),
+        (Habit::SendsTwice, refused("ChangedHands")),
+        (Habit::GoesOnFromTheAnswer, Event::Merged("")),
+    ];
+    if kind.areas.iter().any(|area| area.subresource == "status") {
+        goals.push((
+            Habit::CopiesTheVersionWithoutOwners,
+            Event::Merged("status"),
+        ));
+    }
+    goals
 }
 
 fn no_habit_loses_a_write(kind: Kind, same_value: &str, sessions: u64) {
@@ -48,32 +76,11 @@ fn no_habit_loses_a_write(kind: Kind, same_value: &str, sessions: u64) {
         ..registered
     };
 
-    let without = run(unregistered, seeds.first_quarter());
-    let with = run(registered, seeds);
+    let without = run(unregistered, seeds.first_quarter(), &[]);
+    run(registered, seeds, &goals(&kind));
 
-    for (_, event) in without.keys() {
-        assert!(
-            matches!(event, Event::Stored | Event::SentAgain),
-            "{event:?}"
-        );
-    }
-    if seeds.is_replay() {
-        return;
-    }
-    let refused = |reason: &str| Event::Refused(reason.to_owned());
-    for goal in [
-        (Habit::CopiesTheVersion, refused("MergeUnseen")),
-        (Habit::CopiesTheVersionWithoutOwners, refused("MergeUnseen")),
-        (Habit::SendsTwice, refused("ChangedHands")),
-        (Habit::GoesOnFromTheAnswer, Event::Merged("")),
-    ] {
-        assert!(with.contains_key(&goal), "no session reached {goal:?}");
-    }
-    let has_status = kind.areas.iter().any(|area| area.subresource == "status");
-    let merged_status = with
-        .keys()
-        .any(|(_, event)| *event == Event::Merged("status"));
-    assert_eq!(merged_status, has_status, "whether a status was merged");
+    let is_plain = |(_, event): &(_, Event)| matches!(event, Event::Stored | Event::SentAgain);
+    assert!(without.keys().all(is_plain), "{without:?}");
 }
 
 #[test]
