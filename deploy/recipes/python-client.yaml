@@ -20,4 +20,5 @@ spec:
     # So such a PUT cannot check that a copy is current, or undo a later write.
     recomputed: [/metadata/finalizers]
     # A patch with a version seems to repeat what others changed meanwhile, so it keeps its 409 if
-    # that lies outside these paths. A `replace_*` merges.
+    # that lies outside these paths. It also keeps it once a finalizer has gone, since an index in a
+    # JSON patch may have slipped. A `replace_*` merges.

@@ -2,7 +2,7 @@
 //!
 //! They stay raw JSON, so an entry that needs no change is passed on exactly as it came.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ pub(crate) const ANCIENT_CHANGES: &str = "ancient-changes";
 pub(crate) struct Entry<'a>(pub &'a Value);
 
 /// What makes two entries the same owner. Each apiVersion has its own Update entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Owner<'a> {
     manager: &'a str,
     subresource: &'a str,
@@ -32,7 +32,7 @@ pub(crate) struct Owner<'a> {
 /// owner a second entry. The API server reads only an owner's last one, and drops the other at the
 /// next write.
 pub(crate) fn entries(object: &Value) -> impl Iterator<Item = Entry<'_>> + Clone {
-    let mut seen = HashSet::new();
+    let mut seen = BTreeSet::new();
     let from_last = stored_entries(object).rev();
     let counted: Vec<_> = from_last
         .filter(|entry| seen.insert(entry.owner()))
@@ -147,6 +147,11 @@ impl<'a> Entry<'a> {
     }
 
     fn text(self, key: &str) -> &'a str {
-        self.0[key].as_str().unwrap_or_default()
+        // An entry has about seven members, so a scan is quicker than hashing the key.
+        let mut members = self.0.as_object().into_iter().flatten();
+        let found = members.find(|(name, _)| *name == key);
+        found
+            .and_then(|(_, value)| value.as_str())
+            .unwrap_or_default()
     }
 }

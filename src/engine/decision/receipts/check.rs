@@ -24,8 +24,14 @@ use crate::engine::{
 pub(crate) fn undoes_a_merge(stale: &StaleWrite<'_>) -> Option<Findings> {
     let update = stale.update;
     let (own, _) = split(update, Receipt::all_in(stale.sent.base));
-    let lacked = unseen(&own, update, stale.sent, stale.verb, false);
-    objection(&own, lacked, update, stale.facts, &stale.result)
+    objection(
+        &own,
+        update,
+        stale.facts,
+        stale.sent,
+        stale.verb,
+        &stale.result,
+    )
 }
 
 /// Those of the client's receipts whose values it may lack. A read gives the whole object, so a request that
@@ -82,22 +88,32 @@ fn has_merged_values(receipt: &Receipt, update: &Update<'_>, sent: Sides<&Value>
             .all(is_new)
 }
 
-/// `lacked` are the unseen among `own`.
+/// Why storing `result` is owed a 409 by the client's `own` receipts, if it is.
 pub(super) fn objection(
     own: &[Receipt],
-    lacked: &[Receipt],
     update: &Update<'_>,
     facts: &Facts,
+    sent: Sides<&Value>,
+    verb: &Verb<'_>,
     result: &Value,
 ) -> Option<Findings> {
     let newest = own.last().filter(|_| !facts.has_had_its_409)?;
-    let (copies, mut owed) = ([update.live, result], FieldSet::default());
-    for receipt in lacked {
-        owed.extend(leaves::differing_among(
-            &receipt.paths,
-            copies,
-            update.shape,
-        ));
+    let copies = [update.live, result];
+    let changed_in = |receipts: &[Receipt]| {
+        let mut changed = FieldSet::default();
+        for receipt in receipts {
+            changed.extend(leaves::differing_among(
+                &receipt.paths,
+                copies,
+                update.shape,
+            ));
+        }
+        changed
+    };
+    // Most writes change no merged value, and need to show nothing.
+    let mut owed = changed_in(own);
+    if !owed.is_empty() {
+        owed = changed_in(unseen(own, update, sent, verb, false));
     }
     // A controller decides to take a lock before its first write, whichever copy it then goes on with.
     for guard in guards_of_locks_taken(update, result) {

@@ -78,6 +78,7 @@ pub(crate) fn leave(stale: &mut StaleWrite<'_>) -> Result<(), FieldsError> {
     let update = stale.update;
     let (mut own, _) = split(update, Receipt::all_in(stale.sent.base));
     let (_, others) = split(update, Receipt::all_in(update.live));
+    own.retain(|earlier| !earlier.paths.is_subset(&lack.paths));
     // Only a request that is surely no patch can prove that its client has the values of earlier receipts.
     if lack.habit != Habit::Unknown {
         own = unseen(&own, update, stale.sent, stale.verb, true).to_vec();

@@ -47,8 +47,7 @@ pub(super) fn heed(
     let sent = update.sides(None);
     let verb = Verb::of(update, sent)?;
     let (own, others) = split(update, stored);
-    let lacked = check::unseen(&own, update, sent, &verb, false);
-    if let Some(findings) = check::objection(&own, lacked, update, facts, result) {
+    if let Some(findings) = check::objection(&own, update, facts, sent, &verb, result) {
         return Err(findings.refuse(Reason::MergeUnseen));
     }
     let edits = leaves::differing([update.live, result], update.shape);
