@@ -331,18 +331,58 @@ fn a_client_that_continues_from_its_answers_gets_no_409() {
     }
 }
 
-#[test]
-fn entries_that_hold_the_receipt_show_that_the_client_has_seen_the_merge() {
-    let scene = Scene::sharing(json!({}));
+/// The answer to a merge that has shown that its client sends `managedFields`.
+fn merged_with_entries(scene: &Scene, theirs: Value) -> Value {
     let read = scene.create(config_map(json!({"a": "0", "b": "0"})));
-    // The stale PUT will lack the new owner of `b`, and so shows that its client sends entries.
-    let theirs = forced_apply(&read, data(json!({"a": "1", "b": "0"})));
-    theirs.by("other").send_as(&scene.other).ok();
-    let answer = scene.merges(&put(&read, data(json!({"mine": "1"}))));
+    // The stale PUT will lack the new owner of `b`.
+    let theirs = edited(&data(json!({"a": "1", "b": "0"})), theirs);
+    forced_apply(&read, theirs)
+        .by("other")
+        .send_as(&scene.other)
+        .ok();
+    scene.merges(&put(&read, data(json!({"mine": "1"}))))
+}
 
-    let undone = scene.applies(&put(&answer, data(json!({"a": "0"}))));
+#[test]
+fn entries_that_hold_the_receipt_show_that_the_client_has_seen_the_merge_and_cause_no_call() {
+    let scene = Scene::on(Stack::start());
+    scene.register(json!({}));
+    let answer = merged_with_entries(&scene, json!({}));
+    let calls = || {
+        let labels = [("operation", "UPDATE")];
+        (scene.cluster().metrics()).sum("apiserver_admission_webhook_request_total", &labels)
+    };
 
-    assert!(!has_receipt(&undone), "{undone}");
+    // The leader's probe is a call too, so a quiet moment may take another try.
+    let mut copy = answer;
+    eventually("a write causes no call", || {
+        let before = calls();
+        let value = format!("{before}-{}", copy["metadata"]["resourceVersion"]);
+        copy = scene.applies(&put(&copy, data(json!({"a": value}))));
+        calls() == before
+    });
+
+    assert!(has_receipt(&copy));
+    let aged = aged_by(&scene, &copy, 62);
+    assert!(!has_receipt(&scene.applies(&next(&aged))));
+}
+
+#[test]
+fn such_entries_spare_no_write_that_is_owed_its_409() {
+    let scene = Scene::sharing(json!({}));
+    let annotation = |key: &str| annotations(json!({format!("crossplane.io/{key}"): "1"}));
+    let answer = merged_with_entries(&scene, annotation("paused"));
+    let mut old_entries = edited(&answer, data(json!({"a": "0"})));
+    for entry in old_entries["metadata"]["managedFields"]
+        .as_array_mut()
+        .unwrap()
+    {
+        entry["fieldsV1"].as_object_mut().unwrap().remove(RECEIPT);
+    }
+
+    scene.conflicts(&next(&old_entries), UNSEEN);
+    scene.conflicts(&put(&answer, annotation("external-create-pending")), UNSEEN);
+    scene.conflicts(&forced_apply(&answer, data(json!({"a": "0"}))), UNSEEN);
 }
 
 #[test]

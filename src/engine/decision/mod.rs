@@ -39,10 +39,11 @@ pub(crate) use facts::{Between, Facts, Needs, RightToRead};
 pub(crate) use finish::{parked::heed_parked_fields, patch::content_edits};
 pub(crate) use pipeline::{decide, decide_beside, heed_only_receipts};
 pub use reason::{Outcome, Reason};
+pub(crate) use receipts::RECEIPT_LASTS_SECONDS;
 pub(super) use refusal::last_writer;
 pub(crate) use result::{Against, Decision, FieldConflict};
 pub(super) use rules::find_worked_out;
-pub(crate) use rules::is_known_lock;
+pub(crate) use rules::{is_known_lock, places_of_locks};
 pub(crate) use write::Write;
 
 #[cfg(test)]

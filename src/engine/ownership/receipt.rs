@@ -47,7 +47,7 @@ pub(crate) enum Habit {
 }
 
 impl Habit {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Unknown => "any",
             Self::Puts => "put",

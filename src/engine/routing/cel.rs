@@ -2,6 +2,9 @@
 
 use std::fmt::Write as _;
 
+pub(super) const FIELD_MANAGER: &str = "request.?options.?fieldManager.orValue('')";
+pub(super) const SUBRESOURCE: &str = "request.?subResource.orValue('')";
+
 pub(super) fn string(text: &str) -> String {
     let mut literal = String::with_capacity(text.len() + 2);
     literal.push('\'');

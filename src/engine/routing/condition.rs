@@ -5,7 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cel;
+use super::{
+    cel::{self, SUBRESOURCE},
+    receipts,
+};
 use crate::engine::{
     object::LAST_APPLIED,
     ownership::Mark,
@@ -18,8 +21,6 @@ use crate::engine::{
 
 pub(super) const IS_UPDATE: &str = "request.operation == 'UPDATE'";
 const SENT_VERSION: &str = "object.metadata.?resourceVersion.orValue('')";
-pub(super) const FIELD_MANAGER: &str = "request.?options.?fieldManager.orValue('')";
-pub(super) const SUBRESOURCE: &str = "request.?subResource.orValue('')";
 const ENDPOINT: &str = "request.resource.group + '/' + request.resource.resource + '/' + request.?subResource.orValue('')";
 /// CEL limits the depth of an expression. Cutting a path short compares a larger value, which can
 /// only cause a needless call, never miss one.
@@ -231,7 +232,10 @@ fn version_tests(spec: &RegisteredClientSpec, endpoints: &[Endpoint<'_>]) -> Vec
         let merges = |(resource, sub): &Endpoint<'_>| leaves_receipts(spec, resource, sub);
         // Each further test would list the subjects once more.
         tests.push(match endpoints.iter().any(merges) {
-            true => format!("{IS_UPDATE} && ({is_stale} || {})", has_a_receipt()),
+            true => format!(
+                "{IS_UPDATE} && ({is_stale} || {})",
+                receipts::needs_a_review()
+            ),
             false => format!("{IS_UPDATE} && {is_stale}"),
         });
         if !overwritten.is_empty() {
@@ -261,14 +265,6 @@ fn is_older() -> String {
     let (sent, live) = (SENT_VERSION, "oldObject.metadata.resourceVersion");
     format!(
         "{sent} != {live} && (size({sent}) == size({live}) ? {sent} < {live} : size({sent}) < size({live}))"
-    )
-}
-
-/// It may be another user's, since CEL cannot work out the digest that names one.
-fn has_a_receipt() -> String {
-    let key = Mark::Receipt.key();
-    format!(
-        "oldObject.metadata.?managedFields.orValue([]).exists(e, e.?fieldsV1[?'{key}'].hasValue())"
     )
 }
 

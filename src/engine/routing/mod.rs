@@ -8,6 +8,7 @@ mod batch;
 mod cel;
 mod condition;
 mod parked;
+mod receipts;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -218,11 +219,7 @@ impl Routing {
         let mut hasher = DefaultHasher::new();
         format!("{:?}", self.webhooks).hash(&mut hasher);
         self.probe = format!("{PROBE_MANAGER}{:016x}", hasher.finish());
-        let expression = format!(
-            "{} == {}",
-            condition::FIELD_MANAGER,
-            cel::string(&self.probe)
-        );
+        let expression = format!("{} == {}", cel::FIELD_MANAGER, cel::string(&self.probe));
         self.probe_answer = answer;
         self.webhooks.push(MutatingWebhook {
             name: format!("{PROBE_PREFIX}.deconflict.dev"),

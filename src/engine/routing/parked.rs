@@ -10,7 +10,8 @@ use k8s_openapi::api::admissionregistration::v1::{MatchCondition, MutatingWebhoo
 
 use super::{
     Destination, NAME_LABEL, Routing, Target, Trust,
-    condition::{FIELD_MANAGER, IS_UPDATE, SUBRESOURCE},
+    cel::{FIELD_MANAGER, SUBRESOURCE},
+    condition::IS_UPDATE,
     requirement, rule, selector,
 };
 use crate::engine::{ownership::Mark, registration::OWN_NAME, schema::ResourceType};

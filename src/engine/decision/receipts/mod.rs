@@ -25,7 +25,7 @@ use crate::engine::{
 
 /// A patch carries the live values, so no later write proves that its client's copy has them. A receipt
 /// therefore ends by age, with the next change after this long.
-const LASTS_SECONDS: i64 = 60;
+pub(crate) const RECEIPT_LASTS_SECONDS: i64 = 60;
 /// Each of a user's receipts costs a walk through the object.
 const MAX_OF_ONE_USER: usize = 16;
 
@@ -105,7 +105,7 @@ fn carried_on(
 }
 
 fn has_ended(receipt: &Receipt, update: &Update<'_>) -> bool {
-    now(update).saturating_sub(receipt.second) > LASTS_SECONDS
+    now(update).saturating_sub(receipt.second) > RECEIPT_LASTS_SECONDS
 }
 
 fn now(update: &Update<'_>) -> i64 {

@@ -3,6 +3,8 @@
 //! Each is a built-in `guard` that holds only for the writes which depend on it. So a label still
 //! merges onto a claim that was bound meanwhile.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{StaleWrite, guard};
@@ -253,6 +255,15 @@ fn locks_of(resource: &ResourceType) -> impl Iterator<Item = &'static Lock> {
     locks.filter(move |lock| lock.resource.is_none_or(|own| own == resource))
 }
 
+/// The resources that have locks of their own, and the fields of the metadata in which all other locks lie.
+pub(crate) fn places_of_locks() -> (BTreeSet<&'static str>, BTreeSet<&'static str>) {
+    let resources = LOCKS.iter().filter_map(|lock| Some(lock.resource?.1));
+    let general = LOCKS.iter().filter(|lock| lock.resource.is_none());
+    let field = |path: &&'static str| path.strip_prefix("/metadata/")?.split('/').next();
+    let metadata = general.flat_map(|lock| lock.writes).filter_map(field);
+    (resources.collect(), metadata.collect())
+}
+
 /// Whether `path` lies in, or holds, a place that a lock writes or guards.
 pub(crate) fn is_known_lock(resource: &ResourceType, path: &Path) -> bool {
     locks_of(resource)
@@ -321,6 +332,16 @@ fn controllers(object: &Value) -> impl Iterator<Item = &Value> {
 mod tests {
     use super::*;
     use crate::engine::generated::assert_table;
+
+    #[test]
+    fn a_lock_of_every_resource_lies_where_the_match_condition_looks() {
+        let general = LOCKS.iter().filter(|lock| lock.resource.is_none());
+        assert!(
+            general
+                .flat_map(|lock| lock.writes)
+                .all(|path| path.starts_with("/metadata/"))
+        );
+    }
 
     #[test]
     fn the_manual_lists_every_lock() {
