@@ -4,21 +4,16 @@ use std::fmt::Write as _;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
-use kube::Client;
 
 use super::{
     connection::{ConnectionArgs, NamespaceArgs, namespace_name},
     invocation::as_typed,
     output::{self, BAD, GOOD, NOTICE, OutputArgs, counted, safe},
-    resources::Resources,
-    suggest::Releases,
+    suggest::Sights,
 };
-use crate::{
-    cluster::transport::api,
-    diagnose::{
-        doctor::{Case, Finding, Site, Status, examine, survey},
-        inspect::user_with_implied_groups,
-    },
+use crate::diagnose::{
+    doctor::{Case, Finding, Site, Status, examine, survey},
+    inspect::user_with_implied_groups,
 };
 
 /// Check the installation, or find out why a client still gets a 409 on an object
@@ -75,20 +70,20 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let client = args.connection.client().await?;
-    let served = Resources::discover(&client).await?;
     let shell = args.connection.shell();
     let (namespace, account) = (
         args.deconflict_namespace.clone(),
         args.service_account.clone(),
     );
     let site = Site::find(&client, namespace, account, shell).await;
+    let sights = Sights::new(client, site.account().0).await?;
     let (mut findings, next_step) = match &args.object {
         Some(object) => (
-            examine_object(&args, object, &client, &served, &site).await?,
+            examine_object(&args, object, &sights, &site).await?,
             "`deconflict inspect` explains the write itself",
         ),
         None => (
-            survey(&client, &site, served.all()).await,
+            survey(&sights.client, &site, sights.served.all()).await,
             "run `deconflict doctor KIND/NAME --as USER`",
         ),
     };
@@ -124,10 +119,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn examine_object(
     args: &Args,
     (kind, name): &(String, String),
-    client: &Client,
-    served: &Resources,
+    sights: &Sights,
     site: &Site,
 ) -> anyhow::Result<Vec<Finding>> {
+    let Sights { client, served, .. } = sights;
     let resource = &served.resolve(kind)?.resource;
     let subresource = args.subresource.as_deref().unwrap_or_default();
     ensure!(
@@ -136,14 +131,8 @@ async fn examine_object(
         resource.qualified_name()
     );
     let namespace = Some(args.namespace.namespace(client)).filter(|_| resource.namespaced);
-    // The checks report an object that cannot be read. With no flag, a registration may name Helm.
-    let manifest = match api::read_metadata(client, resource, namespace, name).await {
-        Ok(object) => {
-            let manager = args.field_manager.as_deref().unwrap_or("helm");
-            Releases::default().manifest(client, manager, &object).await
-        }
-        Err(_) => None,
-    };
+    // The checks report an object that cannot be read.
+    let sight = sights.with_all_evidence(resource, namespace, name).await;
     let case = Case {
         resource,
         subresource,
@@ -151,7 +140,7 @@ async fn examine_object(
         name,
         user: user_with_implied_groups(args.user.as_deref().unwrap_or_default(), &args.groups),
         field_manager: args.field_manager.as_deref(),
-        manifest: manifest.as_ref(),
+        sight: sight.as_ref(),
         site,
     };
     let findings = examine(client, &case, served.all()).await;

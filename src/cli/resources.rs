@@ -37,6 +37,11 @@ impl Resources {
         &self.0.found
     }
 
+    pub(super) fn preferred(&self, group: &str, plural: &str) -> Option<&ResourceType> {
+        let preferred = self.0.found.iter().filter(|found| found.preferred);
+        (preferred.map(|found| &found.resource)).find(|it| it.group == group && it.plural == plural)
+    }
+
     /// The APIs that are down and may serve more of what [`Self::select`] gives for `names`. They
     /// cannot add to a resource that was named, but they can to a category or to everything.
     pub(super) fn unavailable(&self, names: &[String]) -> &[String] {

@@ -44,7 +44,7 @@ fn a_renamed_manager_shows_in_managed_fields() {
         &yaml,
         &[
             "new would conflict with old",
-            "renamed/settings /data/a",
+            "renamed/settings .data.a",
             "REPLACE-ME",
         ],
     );
@@ -188,7 +188,7 @@ fn a_namespace_that_does_not_exist_is_no_all_clear() {
     suggest_in("nosuch", &cluster().admin, &["configmaps"]).refuses(&["no namespace nosuch"]);
     cluster().namespace("bare");
     let found = suggest_in("bare", &cluster().admin, &["configmaps"]).exits(0);
-    assert_contains(&found.stderr, &["Nothing to suggest from managedFields."]);
+    assert_contains(&found.stderr, &["Nothing to suggest."]);
 }
 
 #[test]

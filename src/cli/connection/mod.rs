@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use kube::Client;
 
-use crate::diagnose::doctor::Shell;
+use crate::diagnose::shell::Shell;
 
 /// The flags that choose a cluster.
 #[derive(clap::Args, Clone, Debug, Default)]

@@ -8,65 +8,73 @@ use crate::{
         output::{self, Format},
         rbac,
     },
-    diagnose::report::{Report, Retries, is_tracking},
+    cluster::lookup::Stored,
+    diagnose::{
+        builder::{self, Neighbours},
+        report::{Report, Retries},
+    },
     engine::registration::{Ownership, RegisteredClient, RegisteredClientSpec, StaleWrites},
 };
 
 pub(super) struct Proposal {
     registration: RegisteredClient,
-    /// A new one needs its RBAC too.
-    is_new: bool,
+    /// One that covers new resources needs its RBAC too.
+    needs_rights: bool,
     comments: Vec<String>,
 }
 
 /// `existing` are all the registrations of the cluster.
 pub(super) fn all<'a>(
     reports: impl Iterator<Item = (&'a RegisteredClient, &'a Report)>,
-    mut existing: Vec<RegisteredClient>,
+    existing: Vec<RegisteredClient>,
 ) -> Vec<Proposal> {
-    let mut proposals = Vec::new();
-    for (stored, report) in reports {
-        if !stored.spec.only_observes() {
-            proposals.push(changed(stored, report));
-            continue;
+    let (observers, others): (Vec<_>, Vec<_>) =
+        reports.partition(|(it, _)| it.spec.only_observes());
+    let mut proposals = Vec::from_iter(others.into_iter().map(changed));
+    let mut stored = Stored {
+        usable: existing,
+        unusable: Vec::new(),
+    };
+    // What is proposed for a registration has to outlast its extension.
+    for own in &mut stored.usable {
+        if let Some(proposal) = proposals
+            .iter()
+            .find(|it| it.registration.name() == own.name())
+        {
+            own.spec = proposal.registration.spec.clone();
         }
-        for user in &report.users {
-            let Some(registration) = user.registration(&stored.spec, &existing) else {
-                continue;
-            };
-            existing.push(registration.clone());
-            proposals.push(Proposal {
-                registration,
-                is_new: true,
-                comments: vec![format!(
-                    "Stale writes of {}: {}",
-                    user.counts.user, user.counts.count
-                )],
-            });
-        }
+    }
+    let users = || {
+        observers
+            .iter()
+            .flat_map(|(it, report)| report.users.iter().map(|user| (&it.spec, user)))
+    };
+    let wishes = users().filter_map(|(observer, user)| user.wish(observer, &stored.usable));
+    for draft in builder::build(wishes.collect(), &stored, &Neighbours::default()) {
+        let own = users().filter(|(_, user)| user.counts.user == draft.user);
+        let count = own.fold(0_i64, |sum, (_, user)| {
+            sum.saturating_add(user.counts.count)
+        });
+        let earlier =
+            proposals.extract_if(.., |it| it.registration.name() == draft.registration.name());
+        let mut comments = Vec::from_iter(earlier.flat_map(|it| it.comments));
+        comments.push(format!("Stale writes of {}: {count}", draft.user));
+        proposals.push(Proposal {
+            registration: draft.registration,
+            needs_rights: true,
+            comments,
+        });
     }
     proposals
 }
 
-/// It keeps the user's own labels and annotations, since an apply removes those that it no longer names.
-fn changed(stored: &RegisteredClient, report: &Report) -> Proposal {
-    let mut registration = RegisteredClient::new(stored.name(), report.proposed_spec(&stored.spec));
-    let [labels, annotations] =
-        [&stored.metadata.labels, &stored.metadata.annotations].map(|all| {
-            let mut own = all.clone().unwrap_or_default();
-            own.retain(|key, _| !is_tracking(key));
-            Some(own).filter(|own| !own.is_empty())
-        });
-    (
-        registration.metadata.labels,
-        registration.metadata.annotations,
-    ) = (labels, annotations);
+fn changed((stored, report): (&RegisteredClient, &Report)) -> Proposal {
     if let Some(keeper) = report.managed_by {
         output::progress(format_args!("{}: {}", report.name, keeper.advice()));
     }
     Proposal {
-        registration,
-        is_new: false,
+        registration: builder::revised(stored, report.proposed_spec(&stored.spec)),
+        needs_rights: false,
         comments: comments(report),
     }
 }
@@ -128,7 +136,7 @@ pub(super) fn print(
             manifest["spec"] = terse(&registration.spec);
             documents.push((std::slice::from_ref(proposal), manifest));
             let grants = proposal
-                .is_new
+                .needs_rights
                 .then(|| rbac::grants(registration, namespace, account));
             documents.extend(grants.into_iter().flatten().map(|grant| (&[][..], grant)));
         }

@@ -7,7 +7,7 @@ use futures::TryStreamExt as _;
 use kube::Client;
 use serde_json::Value;
 
-use super::{Args, Gaps};
+use super::{Args, inquiry::Inquiry, release::Id, sights::Sights};
 use crate::{
     cli::{
         failure,
@@ -25,50 +25,62 @@ fn is_wanted(resource: &ResourceType) -> bool {
     can_help(&resource.group, &resource.plural)
 }
 
+/// Also gives the Helm releases that the objects name.
 pub(super) async fn survey(
     args: &Args,
-    client: &Client,
-    survey: &mut Survey,
-    gaps: &mut Gaps,
-) -> anyhow::Result<()> {
+    sights: &Sights,
+    inquiry: &mut Inquiry,
+) -> anyhow::Result<BTreeSet<Id>> {
+    let (Sights { client, served, .. }, Inquiry { survey, gaps, .. }) = (sights, inquiry);
     let namespace = args.scope.namespace(client);
-    let served = Resources::discover(client).await?;
     let resources = served.select(&args.resources, &VERBS, namespace.is_none(), is_wanted)?;
     output::progress(format_args!(
         "Reading managedFields in {}.",
         scope(namespace)
     ));
-    let mut has_contents = false;
+    let (mut has_contents, mut releases) = (false, BTreeSet::new());
     let visit = |resource: &ResourceType, object: &Value| {
         has_contents |= resource.namespaced;
+        releases.extend(Id::of(object));
         survey.add_object(&resource.group, &resource.plural, object);
     };
     read_all(client, &resources, namespace, gaps, visit).await?;
-    add_unavailable(&served, &args.resources, gaps);
+    add_unavailable(served, &args.resources, gaps);
     if let Some(name) = namespace.filter(|_| !has_contents)
         && !require_namespace(client, namespace).await?
     {
-        gaps.add(format!(
+        gaps.push(format!(
             "nothing is in the namespace {name}, which may not exist"
         ));
     }
-    Ok(())
+    Ok(releases)
 }
 
-fn add_unavailable(served: &Resources, names: &[String], gaps: &mut Gaps) {
+fn add_unavailable(served: &Resources, names: &[String], gaps: &mut Vec<String>) {
     for api in served.unavailable(names) {
-        gaps.add(format!("the API {api} is unavailable"));
+        gaps.push(format!("the API {api} is unavailable"));
     }
 }
 
-/// Adds the objects that the log's refused applies will be refused on next.
-pub(super) async fn find_related(args: &Args, survey: &mut Survey, gaps: &mut Gaps) {
+/// Adds the objects that the log's refused applies will be refused on next. Gives the cluster's client
+/// if that has some of them.
+pub(super) async fn find_related(args: &Args, inquiry: &mut Inquiry) -> Option<Client> {
+    let (Inquiry { survey, gaps, .. }, mut reached) = (inquiry, None);
     let mut searches = survey.searches(args.scope.all_namespaces);
     if !searches.is_empty() && !args.offline {
         let names_cluster = args.names_cluster();
-        let mut missed = Gaps::default();
+        let mut missed = Vec::new();
         let outcome = match args.connection.client().await {
-            Ok(client) => search(args, &client, survey, &mut searches, &mut missed).await,
+            Ok(client) => {
+                search(
+                    args,
+                    reached.insert(client),
+                    survey,
+                    &mut searches,
+                    &mut missed,
+                )
+                .await
+            }
             // A log is often read far from its cluster, and nobody asked for this one.
             Err(error) if !names_cluster => {
                 let cause = failure::sentence(error.as_ref());
@@ -78,23 +90,25 @@ pub(super) async fn find_related(args: &Args, survey: &mut Survey, gaps: &mut Ga
             Err(error) => Err(error),
         };
         if let Err(error) = outcome {
-            missed.add(failure::sentence(error.as_ref()));
+            missed.push(failure::sentence(error.as_ref()));
         }
         // The log was read in full, so the search fails the command only if a flag directed it.
         let is_directed =
             names_cluster || args.scope.all_namespaces || args.only_namespace().is_some();
-        for cause in missed.0 {
+        for cause in missed {
             let gap = format!("related objects may be missing: {cause}");
             if is_directed {
-                gaps.add(gap);
+                gaps.push(gap);
             } else {
                 output::warning(gap);
             }
         }
     }
+    let is_its_cluster = searches.iter().any(Search::is_confirmed);
     for search in searches {
         survey.adopt(search);
     }
+    reached.filter(|_| is_its_cluster)
 }
 
 async fn search(
@@ -102,7 +116,7 @@ async fn search(
     client: &Client,
     survey: &Survey,
     searches: &mut [Search],
-    gaps: &mut Gaps,
+    gaps: &mut Vec<String>,
 ) -> anyhow::Result<()> {
     let served = Resources::discover(client).await?;
     let resources = served.select(&[], &VERBS, args.only_namespace().is_none(), is_wanted)?;
@@ -154,7 +168,7 @@ async fn read_all(
     client: &Client,
     resources: &[&ResourceType],
     namespace: Option<&str>,
-    gaps: &mut Gaps,
+    gaps: &mut Vec<String>,
     mut visit: impl FnMut(&ResourceType, &Value),
 ) -> anyhow::Result<()> {
     let (mut objects, mut unread) = (0, Unread::default());
@@ -164,7 +178,9 @@ async fn read_all(
             match list.try_next().await {
                 Ok(Some(raw)) => match raw.parse(resource) {
                     Ok(object) => visit(resource, &object),
-                    Err(error) => gaps.add(format!("cannot read {}: {error}", raw.label(resource))),
+                    Err(error) => {
+                        gaps.push(format!("cannot read {}: {error}", raw.label(resource)))
+                    }
                 },
                 end => break end,
             }
@@ -182,7 +198,7 @@ async fn read_all(
     ));
     if read < resources.len() {
         let missed = counted((resources.len() - read) as u64, "resource");
-        gaps.add(format!("{missed} could not be read"));
+        gaps.push(format!("{missed} could not be read"));
     }
     Ok(())
 }

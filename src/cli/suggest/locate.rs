@@ -8,15 +8,14 @@ use futures::TryStreamExt as _;
 use kube::Client;
 use serde_json::Value;
 
-use super::Args;
+use super::{Args, sights::Sights};
 use crate::{
-    cli::resources::Resources,
     cluster::transport::{api, pages::Collection},
     diagnose::{
-        doctor::quote,
+        shell::quote,
         suggest::{
             can_help,
-            pasted::{Failure, Located, Mention},
+            pasted::{Failure, Mention},
         },
     },
     engine::{object::Object as _, schema::ResourceType},
@@ -25,6 +24,15 @@ use crate::{
 /// How many candidates are kept, and how many of them a question names.
 const MAX_CANDIDATES: usize = 500;
 const MAX_NAMED: usize = 5;
+
+/// The object of a failure, with its metadata if the cluster showed it.
+pub(super) struct Located {
+    pub group: String,
+    pub resource: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub object: Option<Value>,
+}
 
 /// The objects of one failure, or what the user has to tell.
 pub(super) type Found = Result<Vec<Located>, String>;
@@ -79,9 +87,10 @@ fn placed(args: &Args, failure: &Failure, mut object: Mention) -> Result<Located
             "which {object} it is: reach its cluster, or name it as in `deployments.apps/web -n shop`"
         ));
     };
-    // A tool that names the object gives its namespace too, so none means that it has none.
-    let is_placed = failure.object.name.is_some() && !failure.rivals.is_empty();
-    if namespace.is_none() && !is_placed && !args.scope.all_namespaces {
+    // A mask hides a namespace that the object does have, so -A cannot answer for it.
+    let may_have_none =
+        args.scope.all_namespaces && (failure.object.name.is_none() || failure.rivals.is_empty());
+    if namespace.is_none() && !object.is_cluster_scoped && !may_have_none {
         return Err(format!(
             "the namespace of {object}: give -n, or -A if the object has none"
         ));
@@ -89,24 +98,19 @@ fn placed(args: &Args, failure: &Failure, mut object: Mention) -> Result<Located
     Ok(Located {
         group: group.clone(),
         resource,
-        namespace: if is_placed {
-            object.namespace.clone()
-        } else {
-            namespace
-        },
+        namespace: namespace.filter(|_| !object.is_cluster_scoped),
         name: name.clone(),
         object: None,
-        manifest: None,
     })
 }
 
 /// One answer for each failure.
 pub(super) async fn in_cluster(
     args: &Args,
-    client: &Client,
+    sights: &Sights,
     failures: &[Failure],
 ) -> anyhow::Result<Vec<Found>> {
-    let served = Resources::discover(client).await?;
+    let Sights { client, served, .. } = sights;
     let resources = served.select(&[], &["list", "patch"], true, |_| true)?;
     let mut chosen = Vec::new();
     for (kind, name) in args.resources.iter().map(|argument| split(argument)) {
@@ -149,7 +153,8 @@ pub(super) async fn in_cluster(
                 let failure = &failures[number];
                 // An owner may have lost its field for a moment, and the error still names the object.
                 let is_named = failure.object.name.is_some() && failure.object.kind.is_some();
-                if (is_named || failure.fits(&object)) && candidates[number].len() < MAX_CANDIDATES
+                if (is_named || failure.rivals_in(&object).is_some())
+                    && candidates[number].len() < MAX_CANDIDATES
                 {
                     candidates[number].push(located(resource, &object));
                 }
@@ -221,7 +226,8 @@ fn split(argument: &str) -> (&str, Option<&str>) {
 
 fn may_be(object: &Mention, resource: &ResourceType) -> bool {
     let is_called = |kind: &String| [&resource.kind, &resource.plural].contains(&kind);
-    let helps = || can_help(&resource.group, &resource.plural);
+    // No webhook helps a Lease, but its conflict is still owed an answer.
+    let helps = || resource.plural == "leases" || can_help(&resource.group, &resource.plural);
     object.group.as_ref().is_none_or(|it| *it == resource.group)
         && object.kind.as_ref().map_or_else(helps, is_called)
 }
@@ -233,7 +239,6 @@ fn located(resource: &ResourceType, object: &Value) -> Located {
         namespace: object.namespace().map(str::to_owned),
         name: object.name().to_owned(),
         object: Some(object.clone()),
-        manifest: None,
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, bail, ensure};
 
-use super::{Args, Gaps};
+use super::Args;
 use crate::{
     cli::{
         manifest,
@@ -12,11 +12,11 @@ use crate::{
     },
     diagnose::suggest::{
         Survey,
-        audit::{self, ClientLog, Event, Reading},
+        audit::{self, Event, Reading},
     },
 };
 
-pub(super) fn read(args: &Args, survey: &mut Survey, gaps: &mut Gaps) -> anyhow::Result<()> {
+pub(super) fn read(args: &Args, survey: &mut Survey, gaps: &mut Vec<String>) -> anyhow::Result<()> {
     let namespace = args.only_namespace();
     let (mut in_scope, mut writes, mut answers) = (0_u64, 0_u64, 0_u64);
     let mut visit = |event: &Event| {
@@ -31,7 +31,7 @@ pub(super) fn read(args: &Args, survey: &mut Survey, gaps: &mut Gaps) -> anyhow:
     for path in &args.audit_log {
         let reading = audit::read(manifest::open(path)?, &mut visit);
         are_all_blank &= reading.is_blank;
-        report(args, path, reading, gaps)?;
+        report(path, reading, gaps)?;
     }
     if are_all_blank {
         bail!("the log is empty, as a failed export leaves it");
@@ -47,14 +47,17 @@ pub(super) fn read(args: &Args, survey: &mut Survey, gaps: &mut Gaps) -> anyhow:
     Ok(())
 }
 
-fn report(args: &Args, path: &Path, reading: Reading, gaps: &mut Gaps) -> anyhow::Result<()> {
+fn report(path: &Path, reading: Reading, gaps: &mut Vec<String>) -> anyhow::Result<()> {
     let file = manifest::name_of(path);
     if reading.events == 0 {
         // An audit event quotes the same message as a client's log does.
-        let conflict_line = reading.client_log.first_conflict_line;
-        if let Some(line) = conflict_line.filter(|_| !reading.mentions_events) {
-            point_to_doctor(args, &reading.client_log);
-            bail!("{file}:{line}: this is a client's own log, not the API server's audit log");
+        if let Some(line) = reading
+            .first_conflict_line
+            .filter(|_| !reading.mentions_events)
+        {
+            bail!(
+                "{file}:{line}: this is a client's own log, not the API server's audit log; give it to --error"
+            );
         }
         if let Some(error) = reading.interruption {
             return Err(error).context(format!("cannot read {file}"));
@@ -76,16 +79,16 @@ fn report(args: &Args, path: &Path, reading: Reading, gaps: &mut Gaps) -> anyhow
         output::warning(format_args!("{file} holds no events"));
     }
     if let Some(error) = reading.interruption {
-        gaps.add(format!("{file} breaks off: {error}"));
+        gaps.push(format!("{file} breaks off: {error}"));
     }
     if let Some(line) = reading.first_unreadable_line {
         let skipped = counted(reading.unreadable, "record");
-        gaps.add(format!(
+        gaps.push(format!(
             "{file}:{line}: this is no audit event; skipped {skipped} in all"
         ));
     }
     if reading.has_more_pages {
-        gaps.add(format!(
+        gaps.push(format!(
             "{file} has a nextToken or fewer hits than its total, so it is only part of an export"
         ));
     }
@@ -102,28 +105,4 @@ fn report(args: &Args, path: &Path, reading: Reading, gaps: &mut Gaps) -> anyhow
     let events = counted(reading.events, "event");
     output::progress(format_args!("Read {events} from {file}."));
     Ok(())
-}
-
-fn point_to_doctor(args: &Args, log: &ClientLog) {
-    let shell = args.connection.shell();
-    let mut commands = log.commands();
-    if commands.is_empty() {
-        output::progress(
-            "This log shows a 409, but names neither the user nor the object. Once you know them, run:",
-        );
-        commands.push("doctor KIND/NAME -n NAMESPACE --as USER".to_owned());
-    } else {
-        output::progress(
-            "This log shows a 409, but does not name the user. To examine its object, run:",
-        );
-    }
-    for command in commands {
-        output::progress(format_args!("  {}", shell.deconflict(command)));
-    }
-    output::progress(
-        "Fill in the capitals. For a pod, USER is system:serviceaccount:NAMESPACE:NAME, with the pod's namespace and serviceAccountName.",
-    );
-    output::progress(
-        "`deconflict suggest --error FILE` reads such a log, and prints a registration.",
-    );
 }

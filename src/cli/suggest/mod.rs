@@ -1,47 +1,51 @@
 //! `deconflict suggest`.
 
+mod answer;
 mod cluster;
 mod counts;
 mod error;
+mod inquiry;
 mod locate;
 mod logs;
+mod preflight;
 mod release;
+mod sights;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use kube::Client;
 
-pub(super) use self::release::Releases;
+use self::inquiry::Inquiry;
+pub(super) use self::sights::Sights;
 use super::{
     connection::{ConnectionArgs, InstallationArgs, ScopeArgs},
-    invocation::as_typed,
+    failure,
     output::{self, Format, counted},
 };
 use crate::{
-    diagnose::suggest::{Suggestion, Survey},
+    cluster::lookup::{self, Stored},
+    diagnose::{advice::Keep, builder::Neighbours, doctor::Site},
     engine::registration::OWN_NAME,
 };
 
-/// Find who needs registering, and print the registrations
+/// Say why a deploy fails or will fail, and print the least that cures it
 ///
-/// With --error it reads the output of a failed deploy, and prints the registration that ends the
-/// conflict, its RBAC and the commands to run. With an audit log it finds who gets 409s and on what.
-/// Neither needs a cluster, but one that is at hand shows the objects and their owners. With no file
-/// it reads the managedFields in the cluster for managers that will block an apply; they name no
-/// users, so the subject is left for you to fill in. It then also prints the API server's own counts
-/// of 409s. Only the fix for a refused apply in --error is
-/// in Enforce mode. The evidence is in comments. If something could not be read or is not known, it
-/// prints what it found and ends with 2.
+/// With no file it checks each Helm release for conflicts in its next server-side upgrade, and reads
+/// managedFields for earlier names that will block other appliers. With --error it reads the output
+/// of a failed deploy. With an audit log it finds who gets 409s, and prints registrations in Audit
+/// mode. It writes nothing, and needs no installation. The exit code is 0 if the deploy passes once the
+/// advice is followed, 1 if it will still fail, and 2 if something is still to know or could not be read.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  deconflict suggest -A > fix.yaml
   helm upgrade web ./chart 2>&1 | deconflict suggest --error - > fix.yaml
-  deconflict suggest --audit-log audit.log audit-*.log.gz > registrations.yaml
-  deconflict suggest -A deployments,clusterroles")]
+  deconflict suggest --audit-log audit.log audit-*.log.gz > registrations.yaml")]
 #[command(group = clap::ArgGroup::new("file").args(["audit_log", "error"]))]
 pub(super) struct Args {
-    /// The resources whose managedFields to read, or with --error the objects that it does not name, as KIND/NAME [default: all]
+    /// The resources to look at, or with --error the objects that it does not name, as KIND/NAME [default: all]
     #[arg(value_name = "RESOURCE", value_delimiter = ',')]
     resources: Vec<String>,
 
@@ -53,12 +57,16 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     error: Option<PathBuf>,
 
-    /// The user who got that error; nobody is impersonated [default: you, for a refused apply]
-    #[arg(long = "as", value_name = "USER", requires = "error", conflicts_with = "audit_log", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// Whose value should win, wherever the evidence does not tell
+    #[arg(long, value_name = "WHOSE")]
+    keep: Option<Keep>,
+
+    /// The user who deploys; nobody is impersonated [default: you]
+    #[arg(long = "as", value_name = "USER", conflicts_with = "audit_log", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     user: Option<String>,
 
-    /// The field manager of refused applies, where a log does not show it, as on GKE, or a tool does not use its usual one
-    #[arg(long, value_name = "NAME", requires = "file")]
+    /// The field manager that applies, where a log does not show it, as on GKE, or a tool does not use its usual one
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_manager: Option<String>,
 
     /// Go by the file alone, and contact no cluster
@@ -69,7 +77,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     min_count: u64,
 
-    /// JSON has no comments, so its evidence goes to standard error
+    /// JSON is a List, which also has the Helm releases that were checked
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
 
@@ -83,17 +91,17 @@ pub(super) struct Args {
     connection: ConnectionArgs,
 }
 
-/// What could not be read, and so may hide a client.
-#[derive(Default)]
-struct Gaps(Vec<String>);
-
-impl Gaps {
-    fn add(&mut self, gap: String) {
-        self.0.push(gap);
-    }
+/// A cluster, and the installation that it has or will have.
+struct Cluster {
+    sights: Sights,
+    site: Site,
 }
 
 impl Args {
+    fn is_survey(&self) -> bool {
+        self.error.is_none() && self.audit_log.is_empty()
+    }
+
     fn names_cluster(&self) -> bool {
         self.connection.kubeconfig.is_some() || self.connection.context.is_some()
     }
@@ -111,86 +119,156 @@ impl Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(path) = &args.error {
-        error::run(&args, path).await?;
+    match &args.error {
+        Some(path) => from_error(&args, path).await,
+        None if args.is_survey() => from_cluster(&args).await,
+        None => from_logs(&args).await,
+    }
+}
+
+async fn from_error(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
+    let (failures, cut) = error::read(args, path)?;
+    if failures.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }
-    let mut survey = Survey::new(&args.installation.deconflict_namespace);
-    let mut gaps = Gaps::default();
-    let mut first_look = Vec::new();
-    if args.audit_log.is_empty() {
-        let client = args.connection.client().await?;
-        cluster::survey(&args, &client, &mut survey, &mut gaps).await?;
-        first_look = counts::describe(&client).await;
-    } else {
-        logs::read(&args, &mut survey, &mut gaps)?;
-    }
-    survey.keep_frequent(args.min_count);
-    cluster::find_related(&args, &mut survey, &mut gaps).await;
+    let cluster = match args.offline {
+        true => None,
+        false => match args.connection.client().await {
+            Ok(client) => Some(Cluster::of(args, client).await?),
+            // An error is often read far from its cluster, so only one that a flag names has to answer.
+            Err(error) if !args.names_cluster() => {
+                let cause = failure::sentence(error.as_ref());
+                output::warning(format_args!("going by the error alone: {cause}"));
+                None
+            }
+            Err(error) => return Err(error),
+        },
+    };
+    let mut inquiry = begin(args, cluster.as_ref()).await;
+    inquiry.questions.extend(cut);
+    error::examine(
+        args,
+        cluster.as_ref().map(|it| &it.sights),
+        &failures,
+        &mut inquiry,
+    )
+    .await?;
+    inquiry.survey.keep_frequent(args.min_count);
+    conclude(args, inquiry, cluster.as_ref(), &[]).await
+}
 
-    report_left_out(&survey);
-    survey.advice().iter().for_each(output::progress);
-    let suggestions = survey.suggestions();
-    if suggestions.is_empty() {
-        let limit = if gaps.0.is_empty() {
+async fn from_cluster(args: &Args) -> anyhow::Result<ExitCode> {
+    let cluster = Cluster::of(args, args.connection.client().await?).await?;
+    let mut inquiry = begin(args, Some(&cluster)).await;
+    let releases = cluster::survey(args, &cluster.sights, &mut inquiry).await?;
+    inquiry.survey.keep_frequent(args.min_count);
+    preflight::run(args, &cluster.sights, &releases, &mut inquiry).await;
+    let counts = counts::describe(&cluster.sights.client).await;
+    conclude(args, inquiry, Some(&cluster), &counts).await
+}
+
+async fn from_logs(args: &Args) -> anyhow::Result<ExitCode> {
+    let mut inquiry = begin(args, None).await;
+    logs::read(args, &mut inquiry.survey, &mut inquiry.gaps)?;
+    inquiry.survey.keep_frequent(args.min_count);
+    let cluster = match cluster::find_related(args, &mut inquiry).await {
+        Some(client) => Cluster::of(args, client).await.ok(),
+        None => None,
+    };
+    for (cause, count) in inquiry.survey.left_out() {
+        output::progress(format_args!("Left out the 409s {cause}: {count}"));
+    }
+    conclude(args, inquiry, cluster.as_ref(), &[]).await
+}
+
+impl Cluster {
+    async fn of(args: &Args, client: Client) -> anyhow::Result<Self> {
+        let shell = args.connection.shell();
+        let site = Site::find(&client, args.named_installation(), None, shell).await;
+        let sights = Sights::new(client, site.account().0).await?;
+        Ok(Self { sights, site })
+    }
+}
+
+/// The namespace and the name of the server's service account.
+fn account<'a>(args: &'a Args, cluster: Option<&'a Cluster>) -> (&'a str, &'a str) {
+    let planned = (args.installation.deconflict_namespace.as_str(), OWN_NAME);
+    cluster.map_or(planned, |it| it.site.account())
+}
+
+async fn begin(args: &Args, cluster: Option<&Cluster>) -> Inquiry {
+    let user = match (&args.user, cluster) {
+        (None, Some(it)) => lookup::identify(&it.sights.client)
+            .await
+            .ok()
+            .map(|it| it.name),
+        (given, _) => given.clone(),
+    };
+    Inquiry::new(account(args, cluster).0, user)
+}
+
+/// `aside` is shown before the answer, which is what people should find last on their screen.
+async fn conclude(
+    args: &Args,
+    mut inquiry: Inquiry,
+    cluster: Option<&Cluster>,
+    aside: &[String],
+) -> anyhow::Result<ExitCode> {
+    let plan = inquiry.survey.plan(args.keep, inquiry.questions.is_empty());
+    let mut suggestions = match cluster {
+        Some(Cluster { sights, .. }) => {
+            let neighbours = sights.neighbours(plan.worth_listing(&sights.stored)).await;
+            plan.suggestions(&sights.stored, &neighbours)
+        }
+        None => plan.suggestions(&Stored::default(), &Neighbours::default()),
+    };
+    suggestions.retain(|it| {
+        let spec = &it.draft.registration.spec;
+        let is_for_stale_writes = spec.ownership.is_none() || spec.stale_writes.ignores_version();
+        let first = (it.draft.hidden_by.as_ref()).filter(|_| it.is_fix && is_for_stale_writes);
+        inquiry.unhelped.extend(first.map(|name| {
+            format!(
+                "The registration {name} decides it, so the setting belongs in its staleWrites."
+            )
+        }));
+        first.is_none() || spec.ownership.is_some()
+    });
+
+    aside.iter().for_each(output::progress);
+    if args.error.is_some() && cluster.is_none() && !suggestions.is_empty() {
+        output::warning("no cluster confirmed the resources, the paths or the field manager");
+    }
+    if suggestions.iter().any(|it| !it.is_fix) {
+        let found = suggestions.iter().filter(|it| !it.is_fix).count();
+        output::progress(format_args!(
+            "Suggesting {} to audit; `deconflict rbac -f FILE` prints the rights that the webhook will need.",
+            counted(found as u64, "registration")
+        ));
+    } else if args.error.is_none() && suggestions.is_empty() && plan.findings.is_empty() {
+        let limit = if inquiry.gaps.is_empty() {
             ""
         } else {
             " in what was read"
         };
-        let source = if args.audit_log.is_empty() {
-            " from managedFields"
-        } else {
-            ""
-        };
-        output::progress(format_args!("Nothing to suggest{source}{limit}."));
-    } else {
-        let found = counted(suggestions.len() as u64, "registration");
-        output::progress(format_args!(
-            "Suggesting {found}; `deconflict rbac -f FILE` prints the rights that the webhook will need."
-        ));
+        output::progress(format_args!("Nothing to suggest{limit}."));
     }
-    first_look.iter().for_each(output::progress);
-    match args.output {
-        Format::Yaml => print_yaml(&suggestions)?,
-        Format::Json => print_json(&suggestions)?,
-    }
+    answer::print(
+        args,
+        &inquiry,
+        &plan.findings,
+        &suggestions,
+        account(args, cluster),
+    )?;
+    let has_asked = answer::ask(&inquiry, &plan.findings);
     ensure!(
-        gaps.0.is_empty(),
+        inquiry.gaps.is_empty(),
         "the result is incomplete: {}",
-        gaps.0.join("; ")
+        inquiry.gaps.join("; ")
     );
-    Ok(ExitCode::SUCCESS)
-}
-
-fn report_left_out(survey: &Survey) {
-    for (cause, count) in survey.left_out() {
-        output::progress(format_args!("Left out the 409s {cause}: {count}"));
-    }
-}
-
-fn comments(notes: &[String]) -> String {
-    let comment = |note| format!("# {}\n", output::safe(&as_typed(note)));
-    notes.iter().map(comment).collect()
-}
-
-fn print_yaml(suggestions: &[Suggestion]) -> anyhow::Result<()> {
-    let mut text = String::new();
-    for suggestion in suggestions {
-        text.push_str("---\n");
-        text.push_str(&comments(&suggestion.notes));
-        text.push_str(&Format::Yaml.render(&suggestion.registration)?);
-    }
-    output::print_verbatim(text)
-}
-
-fn print_json(suggestions: &[Suggestion]) -> anyhow::Result<()> {
-    suggestions
-        .iter()
-        .flat_map(|suggestion| &suggestion.notes)
-        .for_each(output::progress);
-    let registrations: Vec<_> = suggestions
-        .iter()
-        .map(|suggestion| &suggestion.registration)
-        .collect();
-    Format::Json.print_objects(&registrations)
+    ensure!(
+        !has_asked,
+        "the result is incomplete; run this again with what is asked above"
+    );
+    let passes = plan.findings.iter().all(|it| it.dispute.cure.passes());
+    Ok(super::exit_code(!passes || !inquiry.unhelped.is_empty()))
 }

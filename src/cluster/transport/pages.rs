@@ -99,6 +99,12 @@ impl Collection {
         }
     }
 
+    /// Those of them that a label selector matches.
+    pub(crate) fn labelled(mut self, selector: String) -> Self {
+        self.selectors.label_selector = Some(selector);
+        self
+    }
+
     /// The same objects, and not only their metadata.
     pub(crate) fn whole(self) -> Self {
         Self {

@@ -7,16 +7,18 @@ use futures::{StreamExt as _, stream};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::{Api, Client};
 
-use super::{Check, Finding, Site, Status, pods::StoredDeployment, shell::quote};
-use crate::{cluster::transport::api, engine::registration::RegisteredClient};
+use super::{
+    finding::{Check, Finding, Status},
+    pods::StoredDeployment,
+    site::Site,
+};
+use crate::{
+    cluster::transport::api, diagnose::builder::naming::service_account, diagnose::shell::quote,
+    engine::registration::RegisteredClient,
+};
 
 const ACCOUNTS: Check = Check("accounts");
 const AT_ONCE: usize = 16;
-
-/// The namespace and name, if `user` is a service account.
-pub(super) fn of_user(user: &str) -> Option<(&str, &str)> {
-    user.strip_prefix("system:serviceaccount:")?.split_once(':')
-}
 
 /// Nothing unless the account that the Deployment's pods need is missing, or cannot be read.
 pub(super) async fn of_server(
@@ -66,7 +68,8 @@ pub(super) async fn of_subjects(
 /// `users` tells what names each. A client may be registered before it is deployed, and an
 /// impersonated account need not exist, so a missing one is only a warning.
 async fn check(client: &Client, site: &Site, users: BTreeMap<String, String>) -> Vec<Finding> {
-    let accounts = (users.iter()).filter_map(|(user, named_by)| Some((of_user(user)?, named_by)));
+    let accounts =
+        (users.iter()).filter_map(|(user, named_by)| Some((service_account(user)?, named_by)));
     let answers: Vec<_> = stream::iter(accounts)
         .map(async |((namespace, name), named_by)| {
             let answer = exists(client, namespace, name).await;

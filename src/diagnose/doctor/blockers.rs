@@ -2,20 +2,25 @@
 
 use serde_json::{Value, json};
 
-use super::{Basics, Case, Check, Finding, Status, dispute};
+use super::{
+    basics::Basics,
+    case::Case,
+    dispute,
+    finding::{Finding, OWNERS, Status},
+};
 use crate::{
     cluster::transport::api,
     engine::{
         decision::Environment,
-        ownership::{BEFORE_FIRST_APPLY, FieldsError, entries, move_anchor, set_entries},
+        ownership::{
+            BEFORE_FIRST_APPLY, Entry, FieldsError, Migration, entries, move_anchor, set_entries,
+        },
         parking::{Knowledge, is_under_review, listed},
         policy::Policy,
         registration::{Mode, OWN_NAME, Ownership, RegisteredClient, RegisteredClientSpec},
         sweep::Step,
     },
 };
-
-pub(super) const OWNERS: Check = Check("owners");
 
 /// `covering` decides the client's writes. The sweep goes by object, and may act for others too.
 pub(super) fn check(
@@ -99,13 +104,18 @@ fn judge(
             .into_iter()
             .rfind(|it| it.registration.is_empty())
     });
-    let Some(blocking) = own_step.and_then(|step| blocking(object, &step)) else {
+    let Some(blocking) = own_step.and_then(|mut step| {
+        let is_migrated =
+            |entry: &Value| Migration::of(Entry(entry), manager, object) == Some(Migration::ByHelm);
+        step.replaced.retain(|entry| !is_migrated(entry));
+        blocking(object, &step)
+    }) else {
         let mut parked = object.clone();
         unparked
             .entries
             .into_iter()
             .for_each(|entries| set_entries(&mut parked, entries));
-        let finding = dispute::check(case, basics, &parked, manager, covering);
+        let finding = dispute::check(case, basics, &parked, manager);
         let awaited = serving
             .iter()
             .filter_map(|name| unparked.parked.get(*name))

@@ -2,203 +2,133 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Basics, Case, Finding, Status, blockers::OWNERS, offer, permissions};
+use super::{
+    basics::Basics,
+    case::Case,
+    finding::{Finding, OWNERS, Status},
+    offer, permissions,
+};
 use crate::{
-    diagnose::rivals::{Apply, Cure, Rival, names},
+    diagnose::{
+        advice::{self, Apply, Cure, Rival, Standing, Tool, fields, wording},
+        builder::enforcing,
+    },
     engine::{
-        ownership::{Entry, entries},
-        path::Path,
-        registration::{OWN_NAME, Operator, Ownership, RegisteredClient, Takeover},
+        ownership::{Entry, Migration, entries, is_written_by_helm},
+        registration::OWN_NAME,
     },
 };
 
-/// The CustomResourceDefinition's limit on each list of `ownership`.
-const MAX_ITEMS: usize = 64;
-
-pub(super) fn check(
-    case: &Case<'_>,
-    basics: &Basics,
-    object: &Value,
-    manager: &str,
-    covering: Option<&RegisteredClient>,
-) -> Finding {
-    let apply = Apply {
+/// `object` is as the sweep will leave it.
+pub(super) fn check(case: &Case<'_>, basics: &Basics, object: &Value, manager: &str) -> Finding {
+    let sight = case.sight.filter(|_| case.subresource.is_empty());
+    let tool = if is_written_by_helm(object, manager) {
+        Tool::Helm
+    } else {
+        Tool::of_manager(manager)
+    };
+    let unseen = Apply {
         manager,
         group: &case.resource.group,
         resource: &case.resource.plural,
         object: Some(object),
-        manifest: case.manifest.filter(|_| names::is_helm(manager)),
+        ..Apply::default()
     };
-    let others = entries(object).filter(|entry| {
-        entry.manager() != OWN_NAME && !entry.is_apply_of(manager, case.subresource)
-    });
-    let rivals = others.clone().filter(|_| case.subresource.is_empty());
-    let rivals = Vec::from_iter(rivals.filter_map(|entry| rival(apply, entry)));
-    if !rivals.is_empty() {
-        return conflict(case, basics, apply, &rivals, covering);
+    let mut apply = sight.map_or(unseen, |it| it.apply(manager, tool));
+    apply.manifests = apply.manifests.filter(|_| tool == Tool::Helm);
+    let others =
+        Vec::from_iter(entries(object).filter_map(|it| possible_rival(case, object, manager, it)));
+    let rivals = match sight.filter(|_| apply.manifests.is_some()) {
+        Some(sight) => match sight.predict(manager) {
+            Ok(rivals) => rivals,
+            Err(error) => return OWNERS.unread("the chart's manifest", &error),
+        },
+        // With no manifest at hand, the replicas are what it most likely sets.
+        None => (entries(object).filter(|it| it.subresource() == "scale" && sight.is_some()))
+            .filter(|&it| apply.shared_with(it).is_empty())
+            .filter_map(|it| possible_rival(case, object, manager, it))
+            .collect(),
+    };
+    let exemption = apply.exemption(case.namespace, case.name, &case.site.namespace);
+    let mut disputes = apply.disputes(&rivals, sight, exemption);
+    disputes.retain(|it| it.standing == Standing::Changed || it.rival.is_in_the_way(object));
+    if !disputes.is_empty() {
+        advice::prescribe(&mut disputes, None);
+        return conflict(case, basics, apply, disputes);
     }
-
-    // An apply to the object does not reach the status, but a status entry can own annotations too.
-    let may_conflict = |entry: Entry<'_>| {
-        let mut rival = Rival::of_entry(entry);
-        if entry.subresource() == "status" && case.subresource != "status" {
-            rival.paths.retain(|path| !is_in_status(path));
-        }
-        (!rival.paths.is_empty()).then_some(rival)
-    };
-    let describe = |rival: Rival| {
-        let standing = apply.standing(&rival);
-        let setting = if standing.is_former() {
-            "formerManagers"
-        } else {
-            "yield"
-        };
-        match standing.cure(apply.group, &rival) {
-            Cure::Omit(_) | Cure::Preserve => format!(
-                "{} {standing}: leave its fields out of the manifest.",
-                rival.manager
-            ),
-            _ => format!("{} {standing}: use ownership.{setting}.", rival.manager),
-        }
-    };
-    let possible = BTreeSet::from_iter(others.filter_map(may_conflict).map(describe));
-    if possible.is_empty() {
+    if others.is_empty() {
         return OWNERS.pass(format!("No other manager is in the way of {manager}."));
     }
+    let describe = |rival: &Rival| format!("{} {}.", rival.manager, apply.writer_standing(rival));
     let message = format!(
-        "An apply as {manager} conflicts if it changes a field of another manager, and `deconflict suggest --error` then prints the fix. {}",
-        Vec::from_iter(possible).join(" ")
+        "An apply as {manager} conflicts if it changes a field of another manager, and `deconflict suggest --error` then gives the cure. {}",
+        Vec::from_iter(BTreeSet::from_iter(others.iter().map(describe))).join(" ")
     );
     OWNERS.found(Status::Warn, message)
 }
 
-/// `entry` with the fields on which the apply conflicts, if there are any. A field that both own has
-/// the manifest's value. Without the manifest, these are the fields that manifests usually set.
-fn rival(apply: Apply<'_>, entry: Entry<'_>) -> Option<Rival> {
-    let owner = Rival::of_entry(entry);
-    let is_set = |path: &Path| match (apply.manifest, entry.subresource()) {
-        _ if is_in_status(path) => false,
-        (Some(_), _) => true,
-        (None, "") => apply.may_leave_blank(&Rival {
-            manager: owner.manager.clone(),
-            is_apply: owner.is_apply,
-            paths: [path.clone()].into(),
-            ..Rival::default()
-        }),
-        (None, subresource) => subresource != "status",
-    };
-    let paths = BTreeSet::from_iter(apply.disputed_with(entry).into_iter().filter(is_set));
-    (!paths.is_empty()).then_some(Rival { paths, ..owner })
-}
-
-fn is_in_status(path: &Path) -> bool {
-    Path::of_fields(&["status"]).holds(path)
+/// An apply to the object does not reach the status, but a status entry can own annotations too.
+fn possible_rival(
+    case: &Case<'_>,
+    object: &Value,
+    manager: &str,
+    entry: Entry<'_>,
+) -> Option<Rival> {
+    let is_own = entry.manager() == OWN_NAME
+        || entry.is_apply_of(manager, case.subresource)
+        || Migration::of(entry, manager, object) == Some(Migration::ByHelm);
+    let mut rival = Rival::of_entry(entry);
+    if entry.subresource() == "status" && case.subresource != "status" {
+        rival.fields.retain(|it| !fields::lies_in(it, &["status"]));
+    }
+    (!is_own && !rival.fields.is_empty()).then_some(rival)
 }
 
 fn conflict(
     case: &Case<'_>,
     basics: &Basics,
     apply: Apply<'_>,
-    rivals: &[Rival],
-    covering: Option<&RegisteredClient>,
+    disputes: Vec<advice::Dispute>,
 ) -> Finding {
-    let (mut sentences, mut preserve) = (Vec::new(), Vec::new());
-    let mut wanted = Ownership {
+    let ownership = advice::ownership(apply.manager, &disputes);
+    let on = if apply.manifests.is_some() {
+        "on"
+    } else {
+        "if it sets"
+    };
+    let mut lines = Vec::from_iter(disputes.iter().map(|it| {
+        let (fields, owner) = (it.rival.listed_fields(), &it.rival.manager);
+        format!(
+            "An apply as {} conflicts {on} {fields}: {owner} {}.",
+            apply.manager, it.standing
+        )
+    }));
+    // Force acts on the whole deploy, of which this is one object.
+    let needs_more = disputes
+        .iter()
+        .any(|it| matches!(it.cure, Cure::Force | Cure::Ask));
+    let findings = disputes.into_iter().map(|dispute| wording::Finding {
+        release: None,
+        object: format!("{}/{}", case.resource.qualified_name(), case.name),
         manager: apply.manager.to_owned(),
-        ..Ownership::default()
-    };
-    for rival in rivals {
-        let standing = apply.standing(rival);
-        let (manager, paths) = (&rival.manager, rival.listed_paths());
-        let on = if apply.manifest.is_some() {
-            "on"
-        } else {
-            "if it sets"
-        };
-        sentences.push(format!(
-            "An apply as {} conflicts {on} {paths}: {manager} {standing}.",
-            apply.manager
-        ));
-        let cure = standing.cure(apply.group, rival);
-        match cure {
-            Cure::TakeOver => {}
-            Cure::Preserve => preserve.extend(rival.paths.iter().cloned()),
-            Cure::Yield => wanted.r#yield.extend(rival.paths.iter().cloned()),
-            Cure::Omit(obstacle) => sentences.push(format!(
-                "Take that out of the chart or manifest, since {obstacle}."
-            )),
-        }
-        if matches!(cure, Cure::TakeOver | Cure::Preserve) && names::is_nameable(manager) {
-            wanted.former_managers.push(manager.clone());
-        }
-    }
-    if !wanted.r#yield.is_empty() {
-        sentences.push(
-            "Take that out of the chart or manifest, or yield it, which keeps the live value."
-                .to_owned(),
-        );
-    }
-    let sizes = [wanted.former_managers.len(), wanted.r#yield.len()];
-    let is_possible = sizes != [0, 0]
-        && sizes.iter().all(|&size| size <= MAX_ITEMS)
-        && names::is_nameable(apply.manager);
+        tool: apply.tool,
+        dispute,
+    });
+    lines.extend(wording::cures(&Vec::from_iter(findings)));
+    lines.extend(needs_more.then(|| {
+        "`deconflict suggest --error` reads the deploy's error, shows what forcing it would overwrite, and takes --keep.".to_owned()
+    }));
+    let offered =
+        ownership.and_then(|it| offer::register(case, basics, enforcing(Some(it)), false));
     Finding {
-        fix: is_possible.then(|| fix(case, basics, wanted, &preserve, covering)),
-        ..OWNERS.found(Status::Fail, sentences.join(" "))
+        fix: offered.map(|(name, command)| {
+            format!("{command} && {}", permissions::grant(case.site, &name))
+        }),
+        ..OWNERS.found(
+            Status::Fail,
+            Vec::from_iter(lines.iter().map(|it| it.trim())).join(" "),
+        )
     }
-}
-
-/// Extends the client's registration if that is for this object alone, and else creates one that is.
-fn fix(
-    case: &Case<'_>,
-    basics: &Basics,
-    mut wanted: Ownership,
-    preserve: &[Path],
-    covering: Option<&RegisteredClient>,
-) -> String {
-    let is_extensible = |registration: &&RegisteredClient| {
-        // A Transfer would give the new former managers' fields to the client, which then prunes them.
-        let is_alike =
-            |it: &Ownership| it.manager == wanted.manager && it.takeover == Takeover::Release;
-        preserve.is_empty()
-            && covers_no_other(case, registration)
-            && registration.spec.ownership.iter().all(is_alike)
-    };
-    let (name, command) = match covering.filter(is_extensible) {
-        Some(registration) => {
-            if let Some(known) = &registration.spec.ownership {
-                wanted
-                    .former_managers
-                    .extend(known.former_managers.iter().cloned());
-                wanted.r#yield.extend(known.r#yield.iter().cloned());
-            }
-            let (name, patch) = (registration.name(), json!({"spec": {"ownership": wanted}}));
-            (
-                name.to_owned(),
-                case.site.shell.patch_registration(name, &patch),
-            )
-        }
-        None => offer::register_ownership(case, basics, &wanted, preserve),
-    };
-    format!("{command} && {}", permissions::grant(case.site, &name))
-}
-
-/// A name alone is not one object: other resources and namespaces may have objects of that name.
-fn covers_no_other(case: &Case<'_>, registration: &RegisteredClient) -> bool {
-    let spec = &registration.spec;
-    let is_bound_to = |namespace| {
-        spec.namespace_selector.requirements().any(|it| {
-            (it.key.as_str(), it.operator) == ("kubernetes.io/metadata.name", Operator::In)
-                && it.values == [namespace]
-        })
-    };
-    let [rule] = spec.resources.as_slice() else {
-        return false;
-    };
-    rule.api_groups == [case.resource.group.as_str()]
-        && rule.resources == [case.resource.plural.as_str()]
-        && rule.resource_names == [case.name]
-        && case.namespace.is_none_or(is_bound_to)
 }

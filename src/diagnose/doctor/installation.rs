@@ -6,7 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use kube::{Api, Client, CustomResourceExt as _};
 
-use super::{Check, Finding, Site, Status, pods::StoredDeployment};
+use super::{
+    finding::{Check, Finding, Status},
+    pods::StoredDeployment,
+    site::Site,
+};
 use crate::{
     cluster::{lookup::Stored, transport::api},
     engine::registration::{OWN_NAME, RegisteredClient},

@@ -7,9 +7,13 @@ use k8s_openapi::api::{
 use kube::{Api, Client, Resource, ResourceExt as _, api::ListParams};
 use serde::de::DeserializeOwned;
 
-use super::{Check, Finding, Shell, Site, Status};
+use super::{
+    finding::{Check, Finding, Status},
+    site::Site,
+};
 use crate::{
     cluster::{discovery::Discovered, guard::Presence, sweep::hand_back},
+    diagnose::shell::Shell,
     engine::parking::Extent,
 };
 

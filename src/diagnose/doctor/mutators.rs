@@ -3,9 +3,13 @@
 use kube::Client;
 use serde_json::json;
 
-use super::{Case, Check, Finding, Status, shell::quote};
+use super::{
+    case::Case,
+    finding::{Check, Finding, Status},
+};
 use crate::{
     cluster::cache::mutators::read,
+    diagnose::shell::quote,
     engine::{
         mutators::{Bypassed, CONDITION, Flaw, IF_NEEDED, Name, Update},
         object::Labels,

@@ -1,111 +1,65 @@
-//! A new registration for a write that none covers.
-//!
-//! A rule is added to an existing registration only if that has the default `staleWrites`, and no
-//! `preserve`, `ownership` or `kubeSystem`. Those would act on the new rule's objects too.
+//! The command that registers a write.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Basics, Case, accounts, shell::quote};
+use super::{basics::Basics, case::Case};
 use crate::{
     cluster::lookup::Stored,
-    engine::{
-        path::Path,
-        registration::{KUBE_SYSTEM, Ownership},
+    diagnose::{
+        builder::{self, Endpoint, Neighbours, Scope, Target, Wish},
+        shell::quote,
     },
+    engine::registration::{KUBE_SYSTEM, RegisteredClientSpec},
 };
 
-/// The command that creates it. Nothing is known yet about the client's writes, so it only audits.
-pub(super) fn register(case: &Case<'_>, basics: &Basics) -> String {
-    command(case, basics, case.rule(), &json!({})).1
+/// Nothing is known yet about the client's writes, so it only audits. With `is_named` it covers only
+/// this object, as it has to in kube-system and outside namespaces.
+pub(super) fn audit(case: &Case<'_>, basics: &Basics, is_named: bool) -> Option<String> {
+    let is_open = !is_named && case.namespace.is_some_and(|it| it != KUBE_SYSTEM);
+    Some(register(case, basics, builder::auditing(None), is_open)?.1)
 }
 
-/// The same for a client that has registrations. The first by name decides, so a rule for the whole
-/// resource could hide one that names other objects of it.
-pub(super) fn register_object(case: &Case<'_>, basics: &Basics) -> String {
-    let mut rule = case.rule();
-    rule["resourceNames"] = json!([case.name]);
-    command(case, basics, rule, &json!({})).1
-}
-
-/// The name of a registration that ends the conflicts on this one object, and the command that creates it.
-pub(super) fn register_ownership(
+/// The registration's name, and the command that creates or extends it.
+pub(super) fn register(
     case: &Case<'_>,
     basics: &Basics,
-    ownership: &Ownership,
-    preserve: &[Path],
-) -> (String, String) {
-    let mut rule = case.rule();
-    rule["resourceNames"] = json!([case.name]);
-    // Nothing is known about the client's stale writes, so they keep their 409.
-    let mut choices =
-        json!({"mode": "Enforce", "staleWrites": {"strategy": "Reject"}, "ownership": ownership});
-    if !preserve.is_empty() {
-        choices["preserve"] = json!(preserve);
-    }
-    if let Some(namespace) = case.namespace {
-        choices["namespaceSelector"] =
-            json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
-    }
-    command(case, basics, rule, &choices)
+    policy: RegisteredClientSpec,
+    is_open: bool,
+) -> Option<(String, String)> {
+    let target = Target {
+        endpoint: Endpoint::listed(&case.resource.group, &case.endpoint()),
+        scope: if is_open {
+            Scope::Anywhere
+        } else {
+            Scope::of(case.namespace)
+        },
+        name: (!is_open).then(|| case.name.to_owned()),
+    };
+    let wish = Wish {
+        user: case.user.name.clone(),
+        policy,
+        label: "",
+        targets: [target].into(),
+    };
+    let none = Stored::default();
+    let stored = basics.stored.as_ref().unwrap_or(&none);
+    let draft = builder::build(vec![wish], stored, &Neighbours::default()).pop()?;
+    let (shell, name) = (&case.site.shell, draft.registration.name());
+    let command = if draft.is_new {
+        let manifest = json!(draft.registration).to_string();
+        format!(
+            "printf %s {} | {}",
+            quote(&manifest),
+            shell.kubectl("create -f -")
+        )
+    } else {
+        let patch = json!([{"op": "replace", "path": "/spec", "value": draft.registration.spec}]);
+        shell.patch_registration(name, &patch)
+    };
+    Some((name.to_owned(), command))
 }
 
-/// Whether `fix` is one of these commands.
+/// Whether `fix` creates a registration.
 pub(super) fn creates(fix: &str) -> bool {
     fix.starts_with("printf ")
-}
-
-fn command(case: &Case<'_>, basics: &Basics, rule: Value, choices: &Value) -> (String, String) {
-    let user = &case.user.name;
-    let (subject, mut words) = match accounts::of_user(user) {
-        Some((namespace, name)) => (
-            json!({"kind": "ServiceAccount", "namespace": namespace, "name": name}),
-            format!("{namespace} {name}"),
-        ),
-        None => (json!({"kind": "User", "name": user}), user.clone()),
-    };
-    let mut spec = json!({"mode": "Audit", "subjects": [subject], "resources": [rule]});
-    match case.namespace {
-        None => {
-            spec["clusterScoped"] = true.into();
-            spec["resources"][0]["resourceNames"] = json!([case.name]);
-        }
-        // The selector keeps it from hiding the client's registrations in other namespaces.
-        Some(KUBE_SYSTEM) => {
-            spec["kubeSystem"] = true.into();
-            spec["resources"][0]["resourceNames"] = json!([case.name]);
-            spec["namespaceSelector"] =
-                json!({"matchLabels": {"kubernetes.io/metadata.name": KUBE_SYSTEM}});
-            words = format!("{words} {KUBE_SYSTEM}");
-        }
-        Some(_) => {}
-    }
-    json_patch::merge(&mut spec, choices);
-    let taken: Vec<_> = basics.stored.iter().flat_map(Stored::names).collect();
-    let name = free_name(&words, &taken);
-    let registration = json!({
-        "apiVersion": "deconflict.dev/v1alpha1",
-        "kind": "RegisteredClient",
-        "metadata": {"name": name},
-        "spec": spec,
-    });
-    let command = format!(
-        "printf %s {} | {}",
-        quote(&registration.to_string()),
-        case.site.shell.kubectl("create -f -")
-    );
-    (name, command)
-}
-
-fn free_name(words: &str, taken: &[&str]) -> String {
-    let words = words.to_ascii_lowercase();
-    let words = words.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-    let stem = Some(words.join("-")).filter(|name| (1..=200).contains(&name.len()));
-    let stem = stem.unwrap_or_else(|| "client".to_owned());
-    let (mut name, mut number) = (stem.clone(), 1);
-    while taken.contains(&name.as_str()) {
-        number += 1;
-        name = format!("{stem}-{number}");
-    }
-    name
 }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use kube::Client;
 
-use super::{Check, Finding, Site, Status};
+use super::{
+    finding::{Check, Finding, Status},
+    site::Site,
+};
 use crate::{
     cluster::{discovery::Discovered, load_types, transport::api},
     engine::{registration::RegisteredClient, schema::ResourceType},

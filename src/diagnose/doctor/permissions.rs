@@ -3,7 +3,11 @@
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use kube::{Api, Client};
 
-use super::{Case, Check, Finding, Site, Status, shell::registration};
+use super::{
+    case::Case,
+    finding::{Check, Finding, Status},
+    site::Site,
+};
 use crate::{
     cluster::{
         cache::readers::is_allowed,
@@ -11,6 +15,7 @@ use crate::{
         transport::api,
     },
     diagnose::inspect::user_with_implied_groups,
+    diagnose::shell::registration,
     engine::registration::{Ready, ReadyReason, RegisteredClient},
 };
 

@@ -6,8 +6,11 @@ use k8s_openapi::api::{
 };
 use kube::{Api, Client, ResourceExt as _, api::ListParams};
 
-use super::{Check, Finding, Site, Status, shell::quote};
-use crate::{cluster::transport::api, engine::registration::OWN_NAME};
+use super::{
+    finding::{Check, Finding, Status},
+    site::Site,
+};
+use crate::{cluster::transport::api, diagnose::shell::quote, engine::registration::OWN_NAME};
 
 const PODS: Check = Check("pods");
 const PULL_FAILURES: [&str; 5] = [

@@ -3,9 +3,16 @@
 use kube::Client;
 use serde_json::{Value, json};
 
-use super::{Basics, Case, Check, Finding, Site, Status, offer, shell::quote};
+use super::{
+    basics::Basics,
+    case::Case,
+    finding::{Check, Finding, Status},
+    offer,
+    site::Site,
+};
 use crate::{
     cluster::lookup,
+    diagnose::shell::quote,
     engine::{
         decision::{Environment, Reason, Write, cover},
         object::Labels,
@@ -94,10 +101,13 @@ pub(super) fn check<'c>(
         REGISTRATION.found(Status::Warn, message).incomplete()
     } else if lacks_only_kube_system(case, &write.object) {
         // Setting kubeSystem on an existing one would open all of its objects there, not just this.
-        REGISTRATION.fail(
-            format!("An object in {KUBE_SYSTEM} is covered only by a registration that has kubeSystem and names it ({reason})."),
-            offer::register(case, basics),
-        )
+        let message = format!(
+            "An object in {KUBE_SYSTEM} is covered only by a registration that has kubeSystem and names it ({reason})."
+        );
+        Finding {
+            fix: offer::audit(case, basics, true),
+            ..REGISTRATION.found(Status::Fail, message)
+        }
     } else {
         let is_nearest = |registration: &&RegisteredClient| {
             cover(&write, environment, [*registration]).is_err_and(|own| own == reason)
@@ -243,10 +253,8 @@ fn remedy(
         {
             None
         }
-        Reason::NotRegistered => Some(offer::register(case, basics)),
-        Reason::ResourceNotCovered if has_choices(nearest?) => {
-            Some(offer::register_object(case, basics))
-        }
+        Reason::NotRegistered => offer::audit(case, basics, false),
+        Reason::ResourceNotCovered if has_choices(nearest?) => offer::audit(case, basics, true),
         Reason::ResourceNotCovered => {
             patch(json!([{"op": "add", "path": "/spec/resources/-", "value": case.rule()}]))
         }

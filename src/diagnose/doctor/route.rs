@@ -1,28 +1,21 @@
 //! Does the API server send these writes to the webhook, and trust its certificate?
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
-use kube::{Api, Client};
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use x509_parser::pem::Pem;
 
-use super::{Basics, Case, Check, Finding, Site, Status};
-use crate::{
-    cluster::transport::api,
-    engine::{
-        registration::{OWN_NAME, Ready, ReadyReason, RegisteredClient, passes_webhooks},
-        routing::RELEASED_PREFIX,
-    },
+use super::{
+    basics::{Basics, StoredEntries},
+    case::Case,
+    finding::{Check, Finding, Status},
+    site::Site,
+};
+use crate::engine::{
+    registration::{OWN_NAME, Ready, ReadyReason, RegisteredClient, passes_webhooks},
+    routing::RELEASED_PREFIX,
 };
 
 const CERTIFICATE: Check = Check("certificate");
 const WEBHOOK: Check = Check("webhook");
-
-pub(super) type StoredEntries = Result<Vec<MutatingWebhook>, api::Error>;
-
-pub(super) async fn read(client: &Client) -> StoredEntries {
-    let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
-    let stored = configurations.get(OWN_NAME).await?;
-    Ok(stored.webhooks.unwrap_or_default())
-}
 
 /// The serving certificate itself is proven by the leader's probe, which [`webhook`] reports.
 pub(super) fn certificate(site: &Site, configuration: &StoredEntries) -> Finding {

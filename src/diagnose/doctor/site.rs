@@ -10,9 +10,10 @@ use kube::{
     api::{ListParams, ObjectMeta},
 };
 
-use super::{Finding, Shell, route, shell::quote};
+use super::{basics::read_entries, finding::Finding};
 use crate::{
     cluster::transport::api::name_selector,
+    diagnose::shell::{Shell, quote},
     engine::registration::{KUBE_SYSTEM, OWN_NAME, RegisteredClient, SYSTEM_NAMESPACES},
 };
 
@@ -202,7 +203,7 @@ fn flag_unless_default(flag: &str, value: &str) -> String {
 
 /// A server that runs outside the cluster has no Service, but it still holds a Lease.
 async fn namespace_of_server(client: &Client) -> Option<String> {
-    let mut webhooks = route::read(client).await.into_iter().flatten();
+    let mut webhooks = read_entries(client).await.into_iter().flatten();
     if let Some(service) = webhooks.find_map(|webhook| webhook.client_config.service) {
         return Some(service.namespace);
     }

@@ -4,14 +4,18 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt as _, api::ListParams};
 
 use super::{
-    Basics, Finding, Site, Status, accounts, installation, leftovers, mutators,
+    accounts,
+    basics::{Basics, read_entries},
+    finding::{Finding, Status},
+    installation, leftovers, mutators,
     paths::Schemas,
-    permissions,
+    permissions, pods,
     registration::{self, NAMESPACE, REGISTRATION},
     route,
+    site::Site,
 };
 use crate::{
-    cluster::{discovery::Discovered, transport::api},
+    cluster::{discovery::Discovered, lookup, transport::api},
     engine::{
         object::Labels,
         registration::{ENABLED_LABEL, KUBE_SYSTEM, Mode, RegisteredClient, hidden},
@@ -23,7 +27,7 @@ type OptedIn = Vec<(String, Labels)>;
 
 /// Checks the installation and every registration.
 pub(crate) async fn survey(client: &Client, site: &Site, served: &[Discovered]) -> Vec<Finding> {
-    let (basics, mut findings) = Basics::check(client, site).await;
+    let (basics, mut findings) = check_installation(client, site).await;
     let registrations = basics.registrations();
     findings.push(route::any_webhook(site, &basics));
     let opted_in = opted_in(client, site).await;
@@ -82,6 +86,27 @@ pub(crate) async fn survey(client: &Client, site: &Site, served: &[Discovered]) 
     findings
 }
 
+pub(super) async fn check_installation(client: &Client, site: &Site) -> (Basics, Vec<Finding>) {
+    let leader = installation::leader(client, &site.namespace).await;
+    let stored = lookup::stored(client).await;
+    let configuration = read_entries(client).await;
+    let deployment = pods::deployment(client, site).await;
+    let pods = pods::check(client, site, &deployment, matches!(leader, Ok(Some(_)))).await;
+    let server = installation::server(site, &leader, &deployment, &pods);
+    let has_server = server.status != Status::Fail;
+
+    let mut findings = vec![installation::definition(site, &stored), server];
+    findings.extend(accounts::of_server(client, site, &deployment).await);
+    findings.extend(pods);
+    findings.push(route::certificate(site, &configuration));
+    let basics = Basics {
+        stored,
+        configuration,
+        has_server,
+    };
+    (basics, findings)
+}
+
 /// Why no write can reach a server, if that is sure. A status cannot say so, since a server writes it.
 pub(crate) async fn outage(
     client: &Client,
@@ -91,7 +116,7 @@ pub(crate) async fn outage(
     let is_missing = |error: &api::Error| error.code() == Some(404);
     let (leader, entries) = tokio::join!(
         installation::leader(client, &site.namespace),
-        route::read(client)
+        read_entries(client)
     );
     if leader.as_ref().map_or_else(is_missing, Option::is_none) {
         Some("no server is running")

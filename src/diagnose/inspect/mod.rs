@@ -24,7 +24,7 @@ use crate::{
     engine::{
         decision::{self, Decision, Environment, Facts, Needs, Reason, RightToRead},
         object::Labels,
-        ownership::FieldsError,
+        ownership::{FieldSet, FieldsError},
         parking::{self, DigestKey, Extent},
         policy::Policy,
         registration::{RegisteredClient, passes_webhooks},
@@ -81,14 +81,40 @@ pub(crate) enum Error {
 }
 
 impl Surroundings {
+    /// The fields that an apply of `manifest` would change, if it is refused for some of them.
+    pub(crate) fn contested(&self, manifest: &Value, manager: &str) -> Result<FieldSet, Error> {
+        let question = Question {
+            verb: Verb::Apply,
+            user: String::new(),
+            groups: Vec::new(),
+            field_manager: manager.to_owned(),
+            force: false,
+            subresource: String::new(),
+            object: manifest.clone(),
+            live: None,
+            base: None,
+        };
+        let incoming = self.receive(&question, self.live.as_ref())?;
+        let is_refused = !incoming.conflicts.is_empty();
+        Ok(if is_refused {
+            incoming.contested
+        } else {
+            FieldSet::default()
+        })
+    }
+
+    pub(crate) fn policy(&self, object: &Value) -> Policy<'_> {
+        let registrations = self.registrations.iter().map(Arc::as_ref);
+        Policy::of(object, self.environment(), registrations)
+    }
+
     /// The write as the webhook would last be shown it. After a hand-back the API server starts over.
     fn receive(&self, question: &Question, live: Option<&Value>) -> Result<IncomingWrite, Error> {
         let incoming = IncomingWrite::of(question, &self.resource, live)?;
         let Some(live) = live.filter(|_| incoming.conflicts.is_empty()) else {
             return Ok(incoming);
         };
-        let registrations = self.registrations.iter().map(Arc::as_ref);
-        let policy = Policy::of(live, self.environment(), registrations);
+        let policy = self.policy(live);
         // What an apply contests does not depend on its version.
         let as_if_fresh = Facts {
             is_stale_by_marks: true,

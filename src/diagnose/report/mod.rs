@@ -2,7 +2,6 @@
 //! which setting would rescue more. Nothing but the registration is read.
 
 mod behaviour;
-mod keeper;
 mod observed;
 mod proposal;
 #[cfg(test)]
@@ -14,10 +13,10 @@ use serde::Serialize;
 use self::proposal::Proposal;
 pub(crate) use self::{
     behaviour::{Behaviour, ENOUGH},
-    keeper::{Keeper, is_tracking},
     observed::Observed,
     verdict::Verdict,
 };
+use super::builder::Keeper;
 use crate::engine::{
     decision::{Against, Reason},
     path::Path,

@@ -1,17 +1,14 @@
-//! The users that Observe mode has seen, and a registration in Audit mode for each.
+//! The users that Observe mode has seen, and what to audit for each.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use serde::Serialize;
 
 use crate::{
-    diagnose::suggest::naming,
+    diagnose::builder::{Endpoint, Scope, Target, Wish, auditing, naming},
     engine::{
         decision::Against,
-        registration::{
-            KUBE_SYSTEM, Mode, RegisteredClient, RegisteredClientSpec, ResourceRule, User,
-            UserCount,
-        },
+        registration::{KUBE_SYSTEM, RegisteredClient, RegisteredClientSpec, User, UserCount},
         schema::ResourceType,
     },
 };
@@ -46,13 +43,12 @@ pub(super) fn ranked(mut users: Vec<UserCount>) -> Vec<Observed> {
 }
 
 impl Observed {
-    /// `None` if nothing is left to register. `existing` are the cluster's registrations: a new one in
-    /// Audit mode must neither replace nor hide one of them.
-    pub(crate) fn registration(
+    /// An audit of the resources that none of the `existing` registrations names for this user.
+    pub(crate) fn wish(
         &self,
         observer: &RegisteredClientSpec,
         existing: &[RegisteredClient],
-    ) -> Option<RegisteredClient> {
+    ) -> Option<Wish> {
         let UserCount {
             user,
             resources,
@@ -60,61 +56,37 @@ impl Observed {
             ..
         } = &self.counts;
         let client = User::with_sure_groups(user);
-        // Only the API server knows who is in a group. The first by name decides, so the new registration
-        // comes after each one that may cover this user somewhere else.
-        let mut last_rival = "";
-        let mut by_group = BTreeMap::<_, Vec<_>>::new();
+        let own = existing.iter().map(|found| &found.spec);
+        let own = own.filter(|spec| !spec.only_observes() && spec.names_user(&client));
+        // The counts do not say which resource was cluster-scoped.
+        let has_cluster_scoped = namespaces.iter().any(|it| it.name.is_empty());
+        let scopes = [
+            Some(Scope::Anywhere),
+            has_cluster_scoped.then_some(Scope::Cluster),
+        ];
+        let mut targets = BTreeSet::new();
         for endpoint in resources {
             let (resource, subresource) = ResourceType::of_endpoint_name(&endpoint.name);
-            let for_it = existing.iter().filter(|found| {
-                !found.spec.only_observes()
-                    && found
-                        .spec
-                        .names(&resource.group, &resource.plural, subresource)
-            });
-            if !for_it.clone().any(|found| found.spec.names_user(&client)) {
-                let has_group = |it: &&RegisteredClient| {
-                    it.spec.subjects.iter().any(|it| it.user_name().is_none())
-                };
-                last_rival = for_it
-                    .filter(has_group)
-                    .map(RegisteredClient::name)
-                    .fold(last_rival, Ord::max);
-                let listed = resource.listed_name(subresource);
-                by_group.entry(resource.group).or_default().push(listed);
+            if !(own.clone()).any(|spec| spec.names(&resource.group, &resource.plural, subresource))
+            {
+                targets.extend(scopes.iter().flatten().map(|scope| Target {
+                    endpoint: Endpoint::listed(&resource.group, &resource.listed_name(subresource)),
+                    scope: scope.clone(),
+                    name: None,
+                }));
             }
         }
-        let rule = |(group, mut resources): (String, Vec<String>)| {
-            resources.sort();
-            ResourceRule {
-                api_groups: vec![group],
-                resources,
-                ..ResourceRule::default()
-            }
-        };
         // kube-system is open only to a registration that names its objects, which the counts do not.
         let is_elsewhere = namespaces.iter().any(|it| it.name != KUBE_SYSTEM);
-        if by_group.is_empty() || !is_elsewhere || !naming::is_nameable_user(user) {
-            return None;
-        }
-        let spec = RegisteredClientSpec {
-            subjects: vec![naming::subject(user)],
-            resources: by_group.into_iter().map(rule).collect(),
-            namespace_selector: observer.namespace_selector.clone(),
-            object_selector: observer.object_selector.clone(),
-            cluster_scoped: namespaces.iter().any(|it| it.name.is_empty()),
-            mode: Mode::Audit,
-            ..RegisteredClientSpec::default()
-        };
-        let mut name = naming::user_labels(user);
-        if *name < *last_rival {
-            name = format!("{last_rival}.{name}");
-        }
-        if existing.iter().any(|found| found.name() == name) {
-            let resources = serde_json::json!([user, spec.resources]).to_string();
-            name = format!("{name}.{}", naming::checksum(&resources));
-        }
-        let name = naming::within_limit(name);
-        (*name > *last_rival).then(|| RegisteredClient::new(&name, spec))
+        (is_elsewhere && naming::is_nameable_user(user)).then(|| Wish {
+            user: user.clone(),
+            policy: RegisteredClientSpec {
+                namespace_selector: observer.namespace_selector.clone(),
+                object_selector: observer.object_selector.clone(),
+                ..auditing(None)
+            },
+            label: "",
+            targets,
+        })
     }
 }

@@ -1,47 +1,42 @@
-//! Finding the clients that need registering, from an error, an audit log or `managedFields`.
+//! Finding the clients that need registering, from an error, the pre-flight, an audit log or `managedFields`.
 
 pub(crate) mod audit;
-mod draft;
+mod failures;
 mod managed_fields;
-pub(crate) mod naming;
+mod message;
 mod noise;
-mod parts;
+mod notes;
 pub(crate) mod pasted;
+mod plan;
 mod record;
 mod related;
 mod settle;
 #[cfg(test)]
 mod tests;
+mod wishes;
 mod writers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use self::writers::Writers;
 pub(crate) use self::{
+    failures::Deploy,
     noise::{LeftOut, can_help},
+    plan::Suggestion,
     related::Search,
+};
+use self::{
+    record::{Blocked, Client, ClientRecord, Object},
+    writers::Writers,
 };
 use crate::{
     diagnose::{
-        rivals::{Apply, Rival, fields, names},
-        suggest::record::{Blocked, Client, ClientRecord, Endpoint, Object},
+        advice::{Apply, Obstacle, Rival, Tool},
+        builder::Endpoint,
     },
-    engine::{
-        object::{Labels, Object as _},
-        registration::{Exemption, RegisteredClient, Target, opted_out},
-    },
+    engine::object::Object as _,
 };
-
-/// A registration, and why.
-pub(crate) struct Suggestion {
-    pub(crate) registration: RegisteredClient,
-    /// Lines for a comment. They quote names that clients chose, unescaped.
-    pub(crate) notes: Vec<String>,
-    /// Those that have to opt in. Each is a DNS label.
-    pub(crate) namespaces: Vec<String>,
-}
 
 /// The evidence so far. It grows with the clients and resources seen, not with the input.
 pub(crate) struct Survey {
@@ -49,18 +44,16 @@ pub(crate) struct Survey {
     clients: BTreeMap<Client, ClientRecord>,
     left_out: BTreeMap<LeftOut, u64>,
     writers: Writers,
-    /// The evidence is an error that someone wants gone, and not a survey to audit first.
-    is_pasted: bool,
 }
 
 /// The object that a piece of evidence is about.
 #[derive(Clone, Copy)]
-struct InvolvedObject<'a> {
-    group: &'a str,
-    resource: &'a str,
-    subresource: &'a str,
-    namespace: Option<&'a str>,
-    name: &'a str,
+pub(crate) struct InvolvedObject<'a> {
+    pub group: &'a str,
+    pub resource: &'a str,
+    pub subresource: &'a str,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
 }
 
 impl Survey {
@@ -71,7 +64,6 @@ impl Survey {
             clients: BTreeMap::new(),
             left_out: BTreeMap::new(),
             writers: Writers::default(),
-            is_pasted: false,
         }
     }
 
@@ -82,57 +74,25 @@ impl Survey {
         }
     }
 
-    /// One for each client where one is enough, the most seen first.
-    pub(crate) fn suggestions(&self) -> Vec<Suggestion> {
-        let mut clients: Vec<_> = self.clients.iter().collect();
-        clients.sort_by_key(|(_, evidence)| std::cmp::Reverse(evidence.count()));
-        clients
-            .into_iter()
-            .flat_map(|(client, evidence)| {
-                draft::suggestions(client, &self.settle(client, evidence).0, self.is_pasted)
-            })
-            .collect()
-    }
-
-    /// What to do about the refused applies that no registration can help safely.
-    pub(crate) fn advice(&self) -> Vec<String> {
-        let clients = self.clients.iter();
-        clients
-            .flat_map(|(client, evidence)| self.settle(client, evidence).1)
-            .collect()
-    }
-
     /// How many 409s led to no suggestion, by cause.
     pub(crate) fn left_out(&self) -> &BTreeMap<LeftOut, u64> {
         &self.left_out
     }
 
-    fn add_refused_apply(
+    fn add_blocked(
         &mut self,
-        user: &str,
+        client: Client,
+        manager: &str,
         place: InvolvedObject<'_>,
-        apply: Apply<'_>,
-        rivals: Vec<Rival>,
-    ) -> Result<(), LeftOut> {
-        let manager = apply.manager;
-        let owners = rivals.iter().map(|rival| rival.manager.as_str());
-        if !owners.chain([manager]).all(names::is_nameable) {
-            return Err(LeftOut::Unnameable);
-        }
-        let owners = managed_fields::describe_owners(manager, &rivals);
-        let what = format!("apply as {manager} conflicts with {owners}");
-        let example = rivals.iter().flat_map(|rival| &rival.paths).next();
-        let example = example.map(fields::dotted).unwrap_or_default();
-        let blocked = Blocked::once(apply, rivals, what, example);
-        self.evidence_of(user)
-            .add_refused_apply(manager, place, blocked);
-        Ok(())
+        blocked: Blocked,
+    ) {
+        let refused = &mut self.evidence_of(client).refused;
+        let applies = refused.entry(manager.to_owned()).or_default();
+        applies.add(place.to_object(), blocked);
     }
 
-    fn evidence_of(&mut self, user: &str) -> &mut ClientRecord {
-        self.clients
-            .entry(Client::User(user.to_owned()))
-            .or_default()
+    fn evidence_of(&mut self, client: Client) -> &mut ClientRecord {
+        self.clients.entry(client).or_default()
     }
 
     /// Where an object from the cluster is, unless no registration can act on it.
@@ -149,23 +109,14 @@ impl Survey {
             namespace: object.namespace(),
             name: object.name(),
         };
-        let is_closed = opted_out(object) || self.is_exempt(place, &[object]);
-        (can_help(group, resource) && !is_closed).then_some(place)
+        (can_help(group, resource) && self.exemption(place, Some(object)).is_none())
+            .then_some(place)
     }
 
-    fn is_exempt(&self, place: InvolvedObject<'_>, copies: &[&Value]) -> bool {
-        let no_labels = Labels::new();
-        let target = Target {
-            group: place.group,
-            resource: place.resource,
-            subresource: place.subresource,
-            namespace: place.namespace,
-            name: place.name,
-            labels: &no_labels,
-            namespace_labels: &no_labels,
-        };
-        noise::looks_like_system_lock(place)
-            || Exemption::of(&target, copies, &self.own_namespace).is_some()
+    fn exemption(&self, place: InvolvedObject<'_>, object: Option<&Value>) -> Option<Obstacle> {
+        let apply = place.apply("", object);
+        (noise::looks_like_system_lock(place).then_some(Obstacle::Lock))
+            .or_else(|| apply.exemption(place.namespace, place.name, &self.own_namespace))
     }
 }
 
@@ -173,10 +124,11 @@ impl<'a> InvolvedObject<'a> {
     fn apply(self, manager: &'a str, object: Option<&'a Value>) -> Apply<'a> {
         Apply {
             manager,
+            tool: Tool::of_manager(manager),
             group: self.group,
             resource: self.resource,
             object,
-            manifest: None,
+            ..Apply::default()
         }
     }
 
@@ -198,7 +150,7 @@ impl<'a> InvolvedObject<'a> {
     }
 
     /// As in `deployments.apps shop/web`.
-    fn describe(self) -> String {
+    pub(crate) fn describe(self) -> String {
         format!("{} {}", self.qualified_resource(), self.object())
     }
 
@@ -213,6 +165,18 @@ impl<'a> InvolvedObject<'a> {
             |namespace| join(namespace, '/', self.name),
         )
     }
+}
+
+fn describe_owners<'a>(applier: &str, rivals: impl Iterator<Item = &'a Rival>) -> String {
+    let owners = BTreeSet::from_iter(rivals.map(|it| it.manager.as_str()));
+    let describe = |owner| {
+        if owner == applier {
+            "its own earlier updates"
+        } else {
+            owner
+        }
+    };
+    Vec::from_iter(owners.into_iter().map(describe)).join(", ")
 }
 
 fn join(head: &str, separator: char, tail: &str) -> String {

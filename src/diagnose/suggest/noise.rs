@@ -14,7 +14,7 @@
 
 use super::InvolvedObject;
 use crate::{
-    diagnose::rivals::names::CONTROL_PLANE_PROGRAMS,
+    diagnose::advice::names::CONTROL_PLANE_PROGRAMS,
     engine::registration::{Exemption, KUBE_SYSTEM},
 };
 

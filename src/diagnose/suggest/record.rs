@@ -1,20 +1,26 @@
-//! What is known about one client. Its size has a limit for each resource and field manager.
+//! What is known about one client. From a log, its size has a limit for each resource and field manager.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::InvolvedObject;
 use crate::{
-    diagnose::rivals::{Apply, Rival, Standing, names::AGGREGATOR},
-    engine::{path::Path, registration::KUBE_SYSTEM},
+    diagnose::{
+        advice::{Dispute, Tool},
+        builder::{Endpoint, Scope, Target},
+    },
+    engine::registration::KUBE_SYSTEM,
 };
 
 /// How many objects are remembered by name, for one endpoint or one field manager.
 pub(super) const MAX_OBJECTS: usize = 500;
-/// How many rivals are remembered for one object, and how many fields later 409s add to one.
-const MAX_RIVALS: usize = 128;
+/// How many disputes later 409s add to one object, and how many fields to one dispute.
+const MAX_DISPUTES: usize = 128;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Client {
+    /// A user whose deploy fails or will, and who wants that ended rather than audited.
+    Deployer(String),
+    /// A user in a log.
     User(String),
     /// `managedFields` name no users, so there a field manager stands for the client.
     Applier(String),
@@ -24,17 +30,12 @@ pub(super) enum Client {
 pub(super) struct ClientRecord {
     /// The flag marks kube-system, whose objects a registration can cover only by name.
     pub(super) stale: BTreeMap<(Endpoint, bool), StaleWrites>,
+    /// The objects whose manifest holds a resourceVersion.
+    pub(super) versioned: BTreeSet<Object>,
     /// By the field manager that applies.
     pub(super) refused: BTreeMap<String, RefusedApplies>,
     /// How many of the stale writes are patches that may have been refused applies.
     pub(super) unexplained: u64,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Endpoint {
-    pub(super) group: String,
-    pub(super) resource: String,
-    pub(super) subresource: String,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,15 +72,10 @@ pub(super) struct RefusedApplies {
 pub(super) struct Blocked {
     /// Zero for an object that is only related to a refused one.
     pub(super) count: u64,
-    pub(super) rivals: Vec<(Rival, Standing)>,
-    /// The managers to take over from. The applier is among them if its own updates are. This and the
-    /// next two are empty until the evidence is settled.
-    pub(super) owners: BTreeSet<String>,
-    pub(super) yields: BTreeSet<Path>,
-    pub(super) reasons: Vec<String>,
-    /// What happened the first time, and on which field.
-    pub(super) what: String,
-    pub(super) field: String,
+    pub(super) disputes: Vec<Dispute>,
+    pub(super) tool: Tool,
+    /// The Helm release that the pre-flight found it in. Other evidence is of one deploy for each manager.
+    pub(super) release: Option<String>,
 }
 
 impl ClientRecord {
@@ -94,20 +90,11 @@ impl ClientRecord {
         }
     }
 
-    pub(super) fn add_refused_apply(
-        &mut self,
-        manager: &str,
-        place: InvolvedObject<'_>,
-        blocked: Blocked,
-    ) {
-        let applies = self.refused.entry(manager.to_owned()).or_default();
-        applies.add(place.to_object(), blocked);
-    }
-
     /// Forgets each need that was seen fewer than `threshold` times.
     pub(super) fn keep_frequent(&mut self, threshold: u64) {
         if self.stale_count() < threshold {
             self.stale.clear();
+            self.versioned.clear();
         }
         self.refused.retain(|_, applies| applies.count >= threshold);
     }
@@ -118,21 +105,24 @@ impl ClientRecord {
     }
 
     fn stale_count(&self) -> u64 {
-        self.stale.values().map(|writes| writes.count).sum()
+        let counted: u64 = self.stale.values().map(|writes| writes.count).sum();
+        counted + self.versioned.len() as u64
     }
 }
 
 impl RefusedApplies {
     pub(super) fn add(&mut self, object: Object, blocked: Blocked) {
         self.count += blocked.count;
-        match entry_within_limit(&mut self.objects, object) {
-            Some(known) if known.rivals.is_empty() => *known = blocked,
+        // The pre-flight has to name every release, and visits each object once.
+        let known = match blocked.release {
+            Some(_) => Some(self.objects.entry(object).or_default()),
+            None => entry_within_limit(&mut self.objects, object),
+        };
+        match known {
+            Some(known) if known.disputes.is_empty() => *known = blocked,
             Some(known) => {
                 known.count += blocked.count;
-                blocked
-                    .rivals
-                    .into_iter()
-                    .for_each(|rival| known.add_rival(rival));
+                blocked.disputes.into_iter().for_each(|it| known.add(it));
             }
             None => self.is_cut = true,
         }
@@ -140,36 +130,24 @@ impl RefusedApplies {
 }
 
 impl Blocked {
-    pub(super) fn once(apply: Apply<'_>, rivals: Vec<Rival>, what: String, field: String) -> Self {
-        let mut blocked = Self {
-            count: 1,
-            what,
-            field,
-            ..Self::default()
+    fn add(&mut self, mut dispute: Dispute) {
+        let is_alike = |known: &&mut Dispute| {
+            (known.rival.owner(), known.standing, known.to_keep_live)
+                == (
+                    dispute.rival.owner(),
+                    dispute.standing,
+                    dispute.to_keep_live,
+                )
         };
-        for rival in rivals {
-            let standing = apply.standing(&rival);
-            blocked.add_rival((rival, standing));
+        if let Some(known) = self.disputes.iter_mut().find(is_alike) {
+            if known.rival.fields.len() < MAX_DISPUTES {
+                known.rival.fields.append(&mut dispute.rival.fields);
+                known.values.append(&mut dispute.values);
+                known.can_be_left_out &= dispute.can_be_left_out;
+            }
+        } else if self.disputes.len() < MAX_DISPUTES {
+            self.disputes.push(dispute);
         }
-        blocked
-    }
-
-    fn add_rival(&mut self, (rival, standing): (Rival, Standing)) {
-        let is_same = |(known, _): &&mut (Rival, Standing)| {
-            (&known.manager, &known.subresource, known.is_apply)
-                == (&rival.manager, &rival.subresource, rival.is_apply)
-        };
-        if let Some((known, so_far)) = self.rivals.iter_mut().find(is_same) {
-            let room = MAX_RIVALS.saturating_sub(known.paths.len());
-            known.paths.extend(rival.paths.into_iter().take(room));
-            *so_far = standing.min(*so_far);
-        } else if self.rivals.len() < MAX_RIVALS {
-            self.rivals.push((rival, standing));
-        }
-    }
-
-    pub(super) fn is_aggregated_role(&self) -> bool {
-        self.owners.contains(AGGREGATOR)
     }
 }
 
@@ -181,6 +159,14 @@ impl Object {
             subresource,
             namespace: self.namespace.as_deref(),
             name: &self.name,
+        }
+    }
+
+    pub(super) fn target(&self, subresource: &str) -> Target {
+        Target {
+            endpoint: self.place(subresource).endpoint(),
+            scope: Scope::of(self.namespace.as_deref()),
+            name: Some(self.name.clone()),
         }
     }
 }

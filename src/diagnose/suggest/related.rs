@@ -21,14 +21,15 @@ use serde_json::Value;
 
 use super::{
     InvolvedObject, Survey,
-    draft::MAX_NOTES,
     managed_fields::migrates_itself,
-    naming,
-    pasted::exact,
+    notes::MAX_NOTES,
     record::{Blocked, Client, MAX_OBJECTS, Object},
 };
 use crate::{
-    diagnose::rivals::{Rival, Standing, names},
+    diagnose::{
+        advice::{Dispute, Rival, Standing, names},
+        builder::naming,
+    },
     engine::{
         object::Object as _,
         ownership::{Entry, entries},
@@ -48,8 +49,8 @@ pub(crate) struct Search {
     client: Client,
     manager: String,
     owners: BTreeSet<String>,
-    /// With their rivals, which are judged anew once the cluster shows the object.
-    refused: BTreeMap<Object, Vec<(Rival, Standing)>>,
+    /// With their disputes, which are judged anew once the cluster shows the object.
+    refused: BTreeMap<Object, Vec<Dispute>>,
     /// Those of the refused objects, and the client's own.
     namespaces: BTreeSet<String>,
     is_cluster_wide: bool,
@@ -78,13 +79,13 @@ impl Survey {
                     manager: manager.clone(),
                     owners: objects
                         .values()
-                        .flat_map(|blocked| &blocked.rivals)
-                        .filter(|(rival, _)| rival.subresource.is_empty())
-                        .map(|(rival, _)| rival.manager.clone())
+                        .flat_map(|blocked| &blocked.disputes)
+                        .filter(|it| it.rival.subresource.is_empty())
+                        .map(|it| it.rival.manager.clone())
                         .collect(),
                     refused: objects
                         .iter()
-                        .map(|(object, blocked)| (object.clone(), blocked.rivals.clone()))
+                        .map(|(object, blocked)| (object.clone(), blocked.disputes.clone()))
                         .collect(),
                     namespaces: namespaces
                         .filter(|name| naming::is_label(name))
@@ -120,11 +121,11 @@ impl Survey {
         let evidence = self.clients.entry(search.client).or_default();
         let applies = evidence.refused.entry(search.manager).or_default();
         applies.remarks = remarks;
-        for (object, rivals) in search.refused {
+        for (object, disputes) in search.refused {
             applies
                 .objects
                 .entry(object)
-                .and_modify(|blocked| blocked.rivals = rivals);
+                .and_modify(|blocked| blocked.disputes = disputes);
         }
         for (object, blocked) in search.found {
             applies.add(object, blocked);
@@ -169,13 +170,9 @@ impl Search {
 
     fn consider(&mut self, place: InvolvedObject<'_>, object: &Value) {
         let apply = place.apply(&self.manager, Some(object));
-        if let Some(rivals) = self.refused.get_mut(&place.to_object()) {
-            for (rival, standing) in rivals {
-                if let Some(spelt) = exact(rival, object) {
-                    *rival = spelt;
-                }
-                *standing = apply.standing(rival);
-            }
+        if let Some(disputes) = self.refused.get_mut(&place.to_object()) {
+            let spelt = |it: &Dispute| it.rival.confirmed_by(object).unwrap_or(it.rival.clone());
+            *disputes = apply.disputes(&Vec::from_iter(disputes.iter().map(spelt)), None, None);
             return;
         }
         let is_in_scope = place.namespace.is_none_or(|name| {
@@ -185,14 +182,11 @@ impl Search {
             return;
         };
         let main = entries(object).filter(|entry| entry.subresource().is_empty());
-        let blockers = main.clone().filter(|&entry| self.is_blocker(entry));
-        let judged = blockers.map(Rival::of_entry).map(|rival| {
-            let standing = apply.standing(&rival);
-            (rival, standing)
-        });
-        let rivals =
-            Vec::from_iter(judged.filter(|(_, standing)| *standing != Standing::ControlPlane));
-        let owners = BTreeSet::from_iter(rivals.iter().map(|(rival, _)| rival.manager.clone()));
+        let blockers = main.clone().filter(|&entry| self.is_blocker(entry, object));
+        let mut disputes =
+            apply.disputes(&Vec::from_iter(blockers.map(Rival::of_entry)), None, None);
+        disputes.retain(|it| it.standing != Standing::Bystander);
+        let owners = BTreeSet::from_iter(disputes.iter().map(|it| it.rival.manager.clone()));
         if owners.is_empty() {
             return;
         }
@@ -219,7 +213,7 @@ impl Search {
             // One more than fits is kept, so that the evidence notes the cut.
             if self.found.len() <= MAX_OBJECTS {
                 let blocked = Blocked {
-                    rivals,
+                    disputes,
                     ..Blocked::default()
                 };
                 self.found.push((place.to_object(), blocked));
@@ -231,11 +225,11 @@ impl Search {
         }
     }
 
-    fn is_blocker(&self, entry: Entry<'_>) -> bool {
+    fn is_blocker(&self, entry: Entry<'_>, object: &Value) -> bool {
         let owner = entry.manager();
         self.owners.contains(owner)
             && !entry.is_apply_of(&self.manager, "")
-            && !migrates_itself(&self.manager, entry)
+            && !migrates_itself(&self.manager, entry, object)
     }
 
     fn remarks(&self) -> Vec<String> {

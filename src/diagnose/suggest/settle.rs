@@ -1,7 +1,7 @@
-//! Decides what to do about each rival, once all the evidence about a client is in.
+//! Gives each dispute its cure, once all the evidence about a client is in.
 //!
-//! `formerManagers` holds for every object of a registration. So a manager that is at work on one
-//! refused object is a former name on none, and one that is a former name elsewhere may be so here.
+//! One object may leave open what another shows: a manager that is at work on one refused object is a
+//! former name on none, and one that is a former name elsewhere is so here too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,129 +9,88 @@ use super::{
     Survey,
     record::{Blocked, Client, ClientRecord, Object, RefusedApplies},
 };
-use crate::diagnose::rivals::{Cure, Rival, Standing, names};
+use crate::diagnose::advice::{self, Cure, Keep, Rival, Standing, names};
 
 impl Survey {
-    /// The evidence with `owners`, `yields` and `reasons` filled in, and only the objects that a
-    /// registration helps. Also the advice on those that none does.
     pub(super) fn settle(
         &self,
         client: &Client,
         evidence: &ClientRecord,
-    ) -> (ClientRecord, Vec<String>) {
-        let (mut settled, mut advice) = (evidence.clone(), Vec::new());
+        keep: Option<Keep>,
+        is_whole: bool,
+    ) -> ClientRecord {
+        let mut settled = evidence.clone();
         let predecessor = predecessor(evidence);
         // An error shows only the objects that failed, so one operator may be in the way on them all.
-        let of_all = predecessor.filter(|_| !self.is_pasted && applies_apart(evidence));
+        let of_all = predecessor.filter(|_| !client.is_deployer() && applies_apart(evidence));
         for (applier, applies) in &mut settled.refused {
-            let elsewhere = standings_elsewhere(applies);
-            let standing = |rival: &Rival, here: Standing| match elsewhere.get(&rival.manager) {
-                _ if here <= Standing::Itself => here,
-                Some(Standing::WroteSince) => Standing::WroteSince,
-                _ if !here.is_open() => here,
-                Some(&former) => former,
-                None if self.writers.was_renamed(client, &rival.manager, applier) => {
-                    Standing::SameUser
-                }
-                None if of_all == Some(&rival.manager) && precedes(rival, here, applier) => {
-                    Standing::Predecessor
-                }
-                None => here,
-            };
+            let mut deploys = BTreeMap::<_, Vec<_>>::new();
             for blocked in applies.objects.values_mut() {
-                for (rival, here) in &mut blocked.rivals {
-                    *here = standing(rival, *here);
-                }
+                deploys
+                    .entry(blocked.release.clone())
+                    .or_default()
+                    .push(blocked);
             }
-            let rivals = applies.objects.values().flat_map(|it| &it.rivals);
-            let former = rivals.filter(|(_, standing)| standing.is_former());
-            let former: BTreeSet<_> = former.map(|(rival, _)| rival.manager.clone()).collect();
-            applies.objects.retain(|object, blocked| {
-                let is_helped = prescribe(applier, object, blocked, &former);
-                if !is_helped {
-                    advice.append(&mut blocked.reasons);
+            for mut objects in deploys.into_values() {
+                let elsewhere = standings_elsewhere(&objects);
+                let standing = |rival: &Rival, here: Standing| match elsewhere.get(&rival.manager) {
+                    Some(Standing::WroteSince) if is_guess(here) => Standing::WroteSince,
+                    _ if !here.is_open() => here,
+                    Some(&former) => former,
+                    None if self.writers.was_renamed(client, &rival.manager, applier) => {
+                        Standing::SameUser
+                    }
+                    None if of_all == Some(&rival.manager) && precedes(rival, here, applier) => {
+                        Standing::Predecessor
+                    }
+                    None => here,
+                };
+                for blocked in &mut objects {
+                    for dispute in &mut blocked.disputes {
+                        dispute.standing = standing(&dispute.rival, dispute.standing);
+                    }
+                    // Nothing was refused there, so only an earlier name is ground for a fix.
+                    let is_related = blocked.count == 0;
+                    advice::prescribe(&mut blocked.disputes, keep.filter(|_| !is_related));
+                    blocked.disputes.retain(|it| {
+                        !is_related
+                            || it.cure == Cure::TakeOver
+                            || it.standing == Standing::Aggregator
+                    });
                 }
-                is_helped
-            });
+                let disputes = objects.into_iter().flat_map(|it| &mut it.disputes);
+                advice::withhold_force(disputes.collect(), is_whole && !applies.is_cut);
+            }
         }
         if let Some(predecessor) = predecessor {
             pool(&mut settled, predecessor);
         }
-        (settled, advice)
+        settled
     }
 }
 
-/// For each manager, the weightiest finding that also holds for the applier's other objects.
-fn standings_elsewhere(applies: &RefusedApplies) -> BTreeMap<String, Standing> {
+fn is_guess(standing: Standing) -> bool {
+    standing.is_open() || matches!(standing, Standing::Renamed | Standing::SameFields)
+}
+
+/// For each manager, a finding that also holds for the deploy's other objects.
+fn standings_elsewhere(objects: &[&mut Blocked]) -> BTreeMap<String, Standing> {
     let mut found = BTreeMap::new();
-    for blocked in applies.objects.values() {
-        for (rival, standing) in &blocked.rivals {
-            if standing.is_former() || (*standing == Standing::WroteSince && blocked.count > 0) {
-                let known = found.entry(rival.manager.clone()).or_insert(*standing);
-                *known = (*standing).min(*known);
+    for blocked in objects {
+        for dispute in &blocked.disputes {
+            let manager = dispute.rival.manager.clone();
+            let is_at_work = matches!(
+                dispute.standing,
+                Standing::WroteSince | Standing::StillApplies
+            );
+            if is_at_work && blocked.count > 0 {
+                found.insert(manager, Standing::WroteSince);
+            } else if dispute.standing.is_former() {
+                found.entry(manager).or_insert(dispute.standing);
             }
         }
     }
     found
-}
-
-/// Whether a registration should name the object.
-fn prescribe(
-    applier: &str,
-    object: &Object,
-    blocked: &mut Blocked,
-    former: &BTreeSet<String>,
-) -> bool {
-    let place = object.place("").describe();
-    let mut is_exposed = false;
-    for (rival, standing) in &blocked.rivals {
-        let cure = standing.cure(&object.group, rival);
-        let is_kept = matches!(cure, Cure::Yield | Cure::Omit(_));
-        // A takeover that is meant for other objects would release what nothing protects here.
-        is_exposed |= is_kept
-            && (cure != Cure::Yield || blocked.count == 0)
-            && rival.subresource.is_empty()
-            && (former.contains(&rival.manager) || rival.manager == applier);
-        match cure {
-            Cure::TakeOver | Cure::Preserve => drop(blocked.owners.insert(rival.manager.clone())),
-            Cure::Yield if blocked.count > 0 => blocked.yields.extend(rival.paths.iter().cloned()),
-            Cure::Yield | Cure::Omit(_) => {}
-        }
-        if blocked.count > 0 {
-            blocked
-                .reasons
-                .extend(explain(&place, rival, *standing, cure));
-        }
-    }
-    !is_exposed && (!blocked.owners.is_empty() || !blocked.yields.is_empty())
-}
-
-/// The finding, and then the simplest cure.
-pub(super) fn explain(place: &str, rival: &Rival, standing: Standing, cure: Cure) -> Vec<String> {
-    let (manager, paths) = (&rival.manager, rival.listed_paths());
-    let omit = format!("take {paths} out of the chart or manifest");
-    let mut lines = vec![format!("{place}: {manager} {standing}.")];
-    if (standing == Standing::WroteSince || standing.is_open()) && names::is_by_hand(manager) {
-        lines.push("  If that was a change by hand which the manifest should undo, force the apply once, and register nothing. If its value should stay:".into());
-    }
-    match cure {
-        Cure::TakeOver => lines.push(format!("  The takeover lets the apply set {paths}.")),
-        Cure::Preserve | Cure::Yield => {
-            lines.push(format!("  The simplest cure is to {omit}."));
-            lines.push(
-                "  If you cannot, a registration can let the apply pass and keep the live value. The first apply does so even if the manifest has just changed that value; a later change gets its 409."
-                    .into(),
-            );
-        }
-        Cure::Omit(obstacle) => {
-            lines.push(format!("  The cure is to {omit}."));
-            lines.push(format!("  The 409 stays until then: {obstacle}."));
-        }
-    }
-    if standing.is_open() && !names::is_by_hand(manager) {
-        lines.push(format!("  If you know that {manager} writes no more and the manifest's value should win, list it under formerManagers, with no yield."));
-    }
-    lines
 }
 
 /// An operator is in the way on several objects too. It comes after the client, and the client's
@@ -161,24 +120,24 @@ fn refused_objects(applies: &RefusedApplies) -> impl Iterator<Item = (&Object, &
 /// The one manager in the way of a client that makes up a name for each object.
 fn predecessor(evidence: &ClientRecord) -> Option<&str> {
     let appliers = || evidence.refused.keys();
-    let are_generated = appliers().all(|name| names::stem(name) != name);
+    let are_generated = appliers().all(|name| names::is_generated(name));
     let objects = evidence.refused.values().flat_map(refused_objects);
-    let rivals = objects.flat_map(|(_, blocked)| &blocked.rivals);
-    let on_object = Vec::from_iter(rivals.filter(|(rival, _)| rival.subresource.is_empty()));
-    let first = on_object.first()?.0.manager.as_str();
-    let is_sole = on_object
-        .iter()
-        .all(|(rival, standing)| rival.manager == first && *standing > Standing::Itself);
+    let disputes = objects.flat_map(|(_, blocked)| &blocked.disputes);
+    let on_object = Vec::from_iter(disputes.filter(|it| it.rival.subresource.is_empty()));
+    let first = on_object.first()?.rival.manager.as_str();
+    let is_sole = (on_object.iter()).all(|it| it.rival.manager == first && is_guess(it.standing));
     // A generated name was itself for one object only.
-    let is_general = names::stem(first) == first && !names::is_by_hand(first);
+    let is_general = !names::is_generated(first) && !names::is_by_hand(first);
     (is_sole && is_general && (are_generated || applies_apart(evidence))).then_some(first)
 }
 
 /// A takeover only releases fields, which helps whoever applies next. So one registration, under the
 /// start that the names share, serves them all. `yield` does go by name, and is not pooled.
 fn pool(evidence: &mut ClientRecord, predecessor: &str) {
-    let is_plain =
-        |blocked: &Blocked| blocked.yields.is_empty() && blocked.owners.iter().eq([predecessor]);
+    // An answer to a question is about one object, and says nothing of the next.
+    let is_plain = |blocked: &Blocked| {
+        (blocked.disputes.iter()).all(|it| it.cure == Cure::TakeOver && it.standing.is_former())
+    };
     let takes_over = |applies: &RefusedApplies| {
         !applies.objects.is_empty() && applies.objects.values().all(is_plain)
     };
@@ -194,7 +153,12 @@ fn pool(evidence: &mut ClientRecord, predecessor: &str) {
         predecessor,
     );
     for applies in std::mem::take(&mut evidence.refused).into_values() {
-        for (object, blocked) in applies.objects {
+        for (object, mut blocked) in applies.objects {
+            // The shared name never applies, so it can inherit nothing.
+            blocked
+                .disputes
+                .iter_mut()
+                .for_each(|it| it.would_prune = false);
             pooled.add(object, blocked);
         }
     }

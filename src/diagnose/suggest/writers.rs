@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::record::Client;
-use crate::diagnose::rivals::names;
+use crate::diagnose::advice::names;
 
 const MAX_MANAGERS: usize = 10_000;
 const MAX_USERS: usize = 16;

@@ -27,11 +27,7 @@ pub(crate) enum Migration {
 impl Migration {
     /// What the tool that applies as `manager` does with `entry`.
     pub(crate) fn of(entry: Entry<'_>, manager: &str, object: &Value) -> Option<Self> {
-        // A program that embeds Helm writes under its own name.
-        let is_helm = || {
-            let mut own = entries(object).filter(|it| it.manager() == manager);
-            manager == HELM || own.any(|it| owns_annotation(it, HELM_RELEASE))
-        };
+        let is_helm = || manager == HELM || is_written_by_helm(object, manager);
         if entry.is_apply() || !entry.subresource().is_empty() {
             None
         } else if entry.manager() == manager && is_helm() {
@@ -50,6 +46,11 @@ impl Migration {
         let annotation = ["metadata", "annotations", LAST_APPLIED].map(Element::field);
         FieldSet::from_iter((self != Self::ByHelm).then_some(annotation))
     }
+}
+
+/// Whether `manager` owns Helm's annotation. A program that embeds Helm writes under its own name.
+pub(crate) fn is_written_by_helm(object: &Value, manager: &str) -> bool {
+    entries(object).any(|it| it.manager() == manager && owns_annotation(it, HELM_RELEASE))
 }
 
 /// Whether `manager` is Helm, and had an entry that a takeover released whole. A program that embeds Helm

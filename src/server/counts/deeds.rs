@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Account, Counts, now};
 use crate::{
-    diagnose::rivals::Rival,
+    diagnose::advice::{Rival, fields},
     engine::{
         decision::{Decision, Write},
         evidence::{merged_over, own_paths},
@@ -98,14 +98,14 @@ impl Counts {
         losers: impl Iterator<Item = Entry<'a>>,
         kept: &[Value],
     ) {
-        let (mut managers, mut lost) = (BTreeSet::new(), Rival::default());
+        let (mut managers, mut lost) = (BTreeSet::new(), BTreeSet::new());
         for entry in losers {
             let rest = kept
                 .iter()
                 .map(Entry)
                 .filter(|it| is_same_writer(*it, entry));
-            let rest = BTreeSet::from_iter(rest.flat_map(|it| Rival::of_entry(it).paths));
-            lost.paths.extend(&Rival::of_entry(entry).paths - &rest);
+            let rest = BTreeSet::from_iter(rest.flat_map(|it| Rival::of_entry(it).paths()));
+            lost.extend(&Rival::of_entry(entry).paths() - &rest);
             managers.insert(entry.manager());
         }
         if managers.is_empty() {
@@ -114,7 +114,7 @@ impl Counts {
         let note = format!(
             "The registration {} took {} from {}. No value was changed.",
             registration.name(),
-            lost.listed_paths(),
+            fields::listed(lost.iter()),
             Vec::from_iter(managers).join(", ")
         );
         self.record_takeover(registration, object, &note);

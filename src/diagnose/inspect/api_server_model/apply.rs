@@ -12,26 +12,38 @@ use crate::engine::{
     decision::FieldConflict,
     object::{LAST_APPLIED, Object as _},
     ownership::{
-        BEFORE_FIRST_APPLY, Changes, Entry, FieldSet, FieldsError, carry_owners, entries,
-        set_entries,
+        BEFORE_FIRST_APPLY, Changes, Entry, FieldSet, FieldsError, Migration, carry_owners,
+        entries, set_entries,
     },
 };
 
-/// The object as a forced apply would leave it, and the conflicts unless this one is forced.
+/// The object as a forced apply would leave it, and what stands in the way of one that is not forced.
+pub(super) struct Applied {
+    pub object: Value,
+    /// The fields that it changes, and so may not share with another manager.
+    pub contested: FieldSet,
+    pub conflicts: Vec<FieldConflict>,
+}
+
 pub(super) fn apply(
     manifest: &Value,
     live: Option<&Value>,
     writer: Writer<'_>,
     force: bool,
     layout: Layout<'_>,
-) -> Result<(Value, Vec<FieldConflict>), FieldsError> {
+) -> Result<Applied, FieldsError> {
     let unowned = manifest.identity();
     let mut start = live.unwrap_or(&unowned).clone();
     let owners = starting_owners(&start, &unowned, layout)?;
-    let (own, others): (Vec<_>, Vec<_>) = owners
-        .into_iter()
-        .partition(|entry| Entry(entry).is_apply_of(writer.manager, writer.subresource));
-    let own = own.first().map(Entry);
+    // Helm moves its own Update entry into its Apply entry just before it applies.
+    let is_own = |entry: Entry<'_>| {
+        let is_migrated = Migration::of(entry, writer.manager, &start) == Some(Migration::ByHelm);
+        entry.is_apply_of(writer.manager, writer.subresource)
+            || (is_migrated && writer.subresource.is_empty())
+    };
+    let (own_entries, others): (Vec<_>, Vec<_>) =
+        owners.into_iter().partition(|it| is_own(Entry(it)));
+    let own = own_entries.first().map(Entry);
     set_entries(&mut start, others);
     let others: Vec<_> = entries(&start)
         .map(|entry| Ok((entry.manager(), entry.fields()?)))
@@ -39,19 +51,22 @@ pub(super) fn apply(
 
     let declared = layout.declared(manifest);
     let mut object = overlay(Some(&start), manifest, layout);
-    if let Some(own) = own {
-        let mut owned = declared.clone();
+    if own.is_some() {
+        let (mut owned, mut earlier) = (declared.clone(), FieldSet::default());
         for (_, fields) in &others {
             owned.extend(fields.clone());
         }
-        object = prune(&object, &own.fields()?, &owned, layout);
+        for entry in &own_entries {
+            earlier.extend(Entry(entry).fields()?);
+        }
+        object = prune(&object, &earlier, &owned, layout);
     }
     let changes = layout.changes(&start, &object);
 
+    let contested = without(&changes.written, &migrating(&start, writer, layout));
     let conflicts = if force {
         Vec::new()
     } else {
-        let contested = without(&changes.written, &migrating(&start, writer, layout));
         conflicts::among(&others, &contested, &object, layout)
     };
 
@@ -70,7 +85,11 @@ pub(super) fn apply(
     }
     set_entries(&mut object, owners);
     decode::normalize(&mut object, live, layout);
-    Ok((object, conflicts))
+    Ok(Applied {
+        object,
+        contested,
+        conflicts,
+    })
 }
 
 /// The first apply to an object without entries finds all of it owned by an invented manager.

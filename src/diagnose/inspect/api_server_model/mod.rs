@@ -14,7 +14,7 @@ mod tests;
 
 use serde_json::{Value, json};
 
-use self::layout::Layout;
+use self::{apply::Applied, layout::Layout};
 use super::{Error, Question, Verb, user_with_implied_groups};
 use crate::engine::{
     decision::{FieldConflict, Write},
@@ -30,6 +30,8 @@ pub(super) struct IncomingWrite {
     pub write: Write,
     /// The fields of others that an apply would change. With any, it never reaches a webhook.
     pub conflicts: Vec<FieldConflict>,
+    /// All the fields that such an apply would change.
+    pub contested: FieldSet,
 }
 
 /// Whose entry a write goes into.
@@ -62,8 +64,16 @@ impl IncomingWrite {
             subresource,
         };
         let layout = Layout::of(resource, subresource);
-        let (object, conflicts) = match question.verb {
-            Verb::Update => (update(sent, live.as_ref(), writer, layout)?, Vec::new()),
+        let Applied {
+            object,
+            contested,
+            conflicts,
+        } = match question.verb {
+            Verb::Update => Applied {
+                object: update(sent, live.as_ref(), writer, layout)?,
+                contested: FieldSet::default(),
+                conflicts: Vec::new(),
+            },
             Verb::Apply => apply::apply(&sent, live.as_ref(), writer, question.force, layout)?,
         };
         let write = Write {
@@ -78,7 +88,11 @@ impl IncomingWrite {
             parent,
             received: Some(jiff::Timestamp::now()),
         };
-        Ok(Self { write, conflicts })
+        Ok(Self {
+            write,
+            conflicts,
+            contested,
+        })
     }
 }
 

@@ -20,8 +20,9 @@ impl Story {
             "user": "user", "fieldManager": manager, "object": object,
         });
         let question = serde_json::from_value(question).unwrap();
-        let IncomingWrite { write, conflicts } =
-            IncomingWrite::of(&question, &widgets(), self.0.as_ref()).unwrap();
+        let IncomingWrite {
+            write, conflicts, ..
+        } = IncomingWrite::of(&question, &widgets(), self.0.as_ref()).unwrap();
         if conflicts.is_empty() {
             self.0 = Some(write.object);
         }

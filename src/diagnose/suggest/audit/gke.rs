@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::event::{Event, ObjectRef};
 
-/// The `google.rpc.Code` that stands for a 409.
+/// The values of `google.rpc.Code` that stand for a success and for a 409.
+const OK: u16 = 0;
 const ABORTED: u16 = 10;
 
 /// An entry's `protoPayload`.
@@ -65,11 +66,11 @@ impl Payload {
             .into();
         event.user_agent = self.request_metadata.caller_supplied_user_agent;
         event.object_ref = ObjectRef::from_path(&self.resource_name).unwrap_or_default();
-        // No other answer matters here, so each counts as a success.
-        event.response_status.code = if self.status.code == ABORTED {
-            409
-        } else {
-            200
+        event.response_status.code = match self.status.code {
+            OK => 200,
+            ABORTED => 409,
+            // All that matters of any other answer is that nothing was stored.
+            _ => 400,
         };
         event.response_status.message = self.status.message;
     }

@@ -9,12 +9,12 @@ use serde::de::{
 use serde_json::Deserializer;
 
 use super::{
-    client_log::ClientLog,
     envelope::Sink,
     event::Event,
     lines::{Allowance, Lines},
     text,
 };
+use crate::diagnose::suggest::message::{APPLY_FAILED, STALE};
 
 /// One of these is in the header of the CSV that Logs Insights or Log Analytics exports.
 const CSV_COLUMNS: [&str; 3] = ["@message", "log_s", "ResponseStatus"];
@@ -37,8 +37,8 @@ pub(crate) struct Reading {
     pub(crate) mentions_events: bool,
     /// What ended the reading before the end of the input.
     pub(crate) interruption: Option<io::Error>,
-    /// What the lines before the first event say, in case none follows.
-    pub(crate) client_log: ClientLog,
+    /// The first line before any event that tells of a 409. People mistake a client's log for an audit log.
+    pub(crate) first_conflict_line: Option<u64>,
 }
 
 struct Scan<'a, R> {
@@ -46,8 +46,6 @@ struct Scan<'a, R> {
     sink: Sink<'a>,
     allowance: &'a Allowance,
     reading: Reading,
-    /// The last line that was shown to `client_log`.
-    shown_line: u64,
 }
 
 /// Calls `visit` for each event. They may stand one to a line, after a prefix as `kubectl logs`
@@ -71,7 +69,6 @@ pub(crate) fn read(input: impl Read, mut visit: impl FnMut(&Event)) -> Reading {
             is_blank: true,
             ..Reading::default()
         },
-        shown_line: 0,
     };
     let interruption = scan.all().err();
     Reading {
@@ -92,7 +89,7 @@ impl<R: BufRead> Scan<'_, R> {
             return self.csv_rows();
         }
         while self.lines.fill()? {
-            self.show_to_client_log();
+            self.note_conflict();
             let rest = self.lines.rest();
             self.reading.is_blank &= rest.trim_ascii().is_empty();
             // The items of an outermost array count as records, so damage to one spares the others.
@@ -143,7 +140,7 @@ impl<R: BufRead> Scan<'_, R> {
             self.lines.skip(size);
             outcome
         };
-        self.show_to_client_log();
+        self.note_conflict();
         let strays = std::mem::take(&mut self.sink.strays);
         self.reading.add_unreadable(strays, line);
         match outcome {
@@ -176,10 +173,11 @@ impl<R: BufRead> Scan<'_, R> {
         Ok(())
     }
 
-    fn show_to_client_log(&mut self) {
-        let line = self.lines.number();
-        if self.sink.events == 0 && std::mem::replace(&mut self.shown_line, line) != line {
-            self.reading.client_log.add_line(line, self.lines.piece());
+    fn note_conflict(&mut self) {
+        if self.sink.events == 0 && self.reading.first_conflict_line.is_none() {
+            let line = String::from_utf8_lossy(self.lines.piece());
+            let has_conflict = [STALE, APPLY_FAILED].iter().any(|it| line.contains(it));
+            self.reading.first_conflict_line = has_conflict.then(|| self.lines.number());
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Evidence in an audit log: who got a 409, on what, and of which sort.
 
-mod client_log;
 mod envelope;
 mod event;
 mod gke;
@@ -9,18 +8,21 @@ mod log;
 mod status;
 mod text;
 
+pub(super) use self::text::open;
 pub(crate) use self::{
-    client_log::ClientLog,
     event::Event,
     log::{Reading, read},
 };
-pub(super) use self::{
-    client_log::namespace_in,
-    status::{APPLY_FAILED, STALE},
-    text::open,
+use super::{
+    LeftOut, Survey,
+    message::STALE,
+    noise,
+    record::{Blocked, Client},
 };
-use super::{LeftOut, Survey, naming, noise};
-use crate::engine::registration::{OWN_NAME, passes_webhooks};
+use crate::{
+    diagnose::{advice::names, builder::naming},
+    engine::registration::{OWN_NAME, passes_webhooks},
+};
 
 impl Survey {
     /// `default_manager` is the field manager of an apply whose event does not show it.
@@ -63,7 +65,9 @@ impl Survey {
 
         if is_own || noise::is_control_plane_user(user, &event.user_agent) {
             Err(LeftOut::ControlPlane)
-        } else if self.is_exempt(place, &[]) || event.user_agent.ends_with("/leader-election") {
+        } else if self.exemption(place, None).is_some()
+            || event.user_agent.ends_with("/leader-election")
+        {
             Err(LeftOut::Exempt)
         } else if event.is_covered() {
             Err(LeftOut::Registered)
@@ -81,13 +85,25 @@ impl Survey {
                 "" => default_manager.unwrap_or(naming::PLACEHOLDER),
                 manager => manager,
             };
-            self.add_refused_apply(user, place, place.apply(manager, None), rivals)
+            let owners = rivals.iter().map(|rival| rival.manager.as_str());
+            if !owners.chain([manager]).all(names::is_nameable) {
+                return Err(LeftOut::Unnameable);
+            }
+            let apply = place.apply(manager, None);
+            let blocked = Blocked {
+                count: 1,
+                disputes: apply.disputes(&rivals, None, None),
+                tool: apply.tool,
+                release: None,
+            };
+            self.add_blocked(Client::User(user.to_owned()), manager, place, blocked);
+            Ok(())
         } else if !passes_webhooks(place.group) {
             // The sweep can take such an object over, but only a webhook can merge a stale write.
             Err(LeftOut::OutOfReach)
         } else if message.contains(STALE) || message.is_empty() {
             // Nearly every 409 on an update is a stale version, so one with no message counts as such.
-            let evidence = self.evidence_of(user);
+            let evidence = self.evidence_of(Client::User(user.to_owned()));
             evidence.add_stale_write(place);
             evidence.unexplained += u64::from(message.is_empty() && event.may_be_refused_apply());
             Ok(())

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::diagnose::suggest::{join, naming};
+use crate::diagnose::{
+    builder::naming,
+    suggest::{join, message::MASK},
+};
 
 const MAX_NAME: usize = 253;
 
@@ -11,8 +14,9 @@ pub(crate) struct Mention {
     pub group: Option<String>,
     /// A kind, or the plural of a resource.
     pub kind: Option<String>,
-    /// Also `None` for a cluster-scoped object.
     pub namespace: Option<String>,
+    /// Whether the tool says that it has none. A namespace may also be masked, or left out.
+    pub is_cluster_scoped: bool,
     pub name: Option<String>,
 }
 
@@ -22,6 +26,7 @@ impl Mention {
         let (namespace, name) = object.split_once('/').unwrap_or(("", object));
         Self {
             namespace: Some(namespace.to_owned()),
+            is_cluster_scoped: namespace.is_empty(),
             name: Some(name.to_owned()),
             ..Self::default()
         }
@@ -39,12 +44,15 @@ impl Mention {
     pub(super) fn checked(self) -> Self {
         let is_domain =
             |text: &str| text.len() <= MAX_NAME && text.split('.').all(naming::is_label);
-        let is_name = |name: &String| (1..=MAX_NAME).contains(&name.len()) && !name.contains('/');
+        let is_name = |name: &String| {
+            (1..=MAX_NAME).contains(&name.len()) && !name.contains('/') && !name.contains(MASK)
+        };
         Self {
             group: self.group.filter(|it| it.is_empty() || is_domain(it)),
             kind: self.kind.filter(|it| naming::is_label(&it.to_lowercase())),
             namespace: self.namespace.filter(|it| naming::is_label(it)),
             name: self.name.filter(is_name),
+            ..self
         }
     }
 

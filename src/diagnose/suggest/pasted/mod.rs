@@ -1,6 +1,5 @@
 //! Evidence in a tool's error output, as people paste it.
 
-mod conflicts;
 mod mention;
 #[cfg(test)]
 mod tests;
@@ -8,7 +7,7 @@ mod text;
 mod tools;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 
 use serde_json::Value;
@@ -16,18 +15,12 @@ use serde_json::Value;
 pub(crate) use self::mention::Mention;
 use self::tools::{Around, Hosts};
 use super::{
-    InvolvedObject, LeftOut, Survey,
-    audit::{self, APPLY_FAILED, STALE},
-    naming, noise, settle,
+    audit,
+    message::{self, APPLY_FAILED, STALE},
 };
 use crate::{
-    diagnose::rivals::{Apply, Rival, fields},
-    engine::{
-        ownership::entries,
-        path::Path,
-        registration::{OWN_NAME, opted_out, passes_webhooks},
-        routing::GUARD_ENTRY,
-    },
+    diagnose::advice::{Rival, Tool, names},
+    engine::{ownership::entries, registration::OWN_NAME, routing::GUARD_ENTRY},
 };
 
 const MAX_MEBIBYTES: u64 = 16;
@@ -40,6 +33,7 @@ const CANNOT_FULFIL: &str = "Operation cannot be fulfilled on ";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Failure {
     pub object: Mention,
+    pub tool: Tool,
     /// The field manager that the tool names, or else its usual one.
     pub manager: Option<String>,
     /// Empty for a stale write.
@@ -65,16 +59,6 @@ pub(crate) enum ReadError {
     Count,
     #[error("it holds a NUL, as UTF-16 without a byte order mark does; save the file as UTF-8")]
     Encoding,
-}
-
-/// The object of a failure, with what the cluster showed of it.
-pub(crate) struct Located {
-    pub group: String,
-    pub resource: String,
-    pub namespace: Option<String>,
-    pub name: String,
-    pub object: Option<Value>,
-    pub manifest: Option<Value>,
 }
 
 pub(crate) fn read(input: impl Read) -> Result<Output, ReadError> {
@@ -120,7 +104,7 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
             after: &text[start + opening.len()..end],
         };
         previous = start;
-        let (mut object, manager) = hosts.identify(around);
+        let (mut object, tool, manager) = hosts.identify(around, opening == CANNOT_FULFIL);
         let mut rivals = Vec::new();
         if opening == CANNOT_FULFIL {
             let Some(stale) = stale_object(around, object) else {
@@ -131,7 +115,7 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
             // kubectl only warns that it could not migrate its annotation.
             continue;
         } else {
-            let conflicts = conflicts::read(around.after);
+            let conflicts = message::read(around.after);
             if !conflicts.is_whole {
                 output.broken += 1;
                 continue;
@@ -151,6 +135,7 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
         score += 1 + known.iter().filter(|part| part.is_some()).count();
         output.failures.insert(Failure {
             object,
+            tool,
             manager,
             rivals,
         });
@@ -166,6 +151,17 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
     output.failures.retain(|it| {
         it.object.name.is_some() || !named.contains(&(it.manager.clone(), it.rivals.clone()))
     });
+    // It also repeats a stale write without its namespace.
+    let placed = output
+        .failures
+        .iter()
+        .filter(|it| it.object.namespace.is_some());
+    let placed =
+        BTreeSet::from_iter(placed.map(|it| (it.object.kind.clone(), it.object.name.clone())));
+    output.failures.retain(|it| {
+        let key = (it.object.kind.clone(), it.object.name.clone());
+        !it.rivals.is_empty() || it.object.namespace.is_some() || !placed.contains(&key)
+    });
     Ok((output, score))
 }
 
@@ -174,34 +170,36 @@ fn stale_object(around: Around<'_>, by_tool: Mention) -> Option<Mention> {
     let (resource, rest) = around.after.split_once(" \"")?;
     let (name, rest) = rest.split_once("\": ")?;
     let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
-    let logged = || audit::namespace_in(around.before, name).map(str::to_owned);
+    let logged = || namespace_in(around.before, name).map(str::to_owned);
     rest.starts_with(STALE).then(|| Mention {
         group: Some(group.to_owned()),
         kind: Some(plural.to_owned()),
         namespace: by_tool.namespace.or_else(logged),
         name: Some(name.to_owned()),
+        ..by_tool
     })
 }
 
+/// The message has no namespace, but loggers add `namespace=shop`, its like in JSON, or `shop/web`.
+fn namespace_in<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    let is_outside = |it: char| !it.is_ascii_alphanumeric() && !"-*".contains(it);
+    let keys = ["namespace\":", "namespace="];
+    match keys.iter().find_map(|key| line.split_once(key)) {
+        Some((_, rest)) => rest.trim_start_matches([' ', '"']).split(is_outside).next(),
+        None => line.split([' ', '"', '=', '[', ']']).find_map(|word| {
+            let (namespace, object) = word.trim_end_matches([':', ',']).split_once('/')?;
+            (object == name).then_some(namespace)
+        }),
+    }
+}
+
 impl Failure {
-    /// Whether each rival owns its fields in this object.
-    pub(crate) fn fits(&self, object: &Value) -> bool {
+    /// Its rivals with their fields as `object` spells them. `None` if one does not claim them there.
+    pub(crate) fn rivals_in(&self, object: &Value) -> Option<Vec<Rival>> {
         self.rivals
             .iter()
-            .all(|rival| exact(rival, object).is_some())
-    }
-
-    /// The same conflict, less the fields at or below `paths`.
-    pub(crate) fn without(&self, paths: &[&Path]) -> Self {
-        // A message does not show where a key with dots begins.
-        let is_among = |path: &Path| {
-            (paths.iter()).any(|it| it.holds(path) || fields::dotted(it) == fields::dotted(path))
-        };
-        let mut rest = self.clone();
-        for rival in &mut rest.rivals {
-            rival.paths.retain(|path| !is_among(path));
-        }
-        rest
+            .map(|it| it.confirmed_by(object))
+            .collect()
     }
 
     /// The managers that have applied to `object`, and may be the one that was refused.
@@ -214,80 +212,19 @@ impl Failure {
             .collect()
     }
 
-    /// What can be said although the object or the client's manager is not known.
-    pub(crate) fn advice(&self) -> Vec<String> {
-        let resource = self.object.guessed_resource().unwrap_or_default();
-        let apply = Apply {
-            manager: self.manager.as_deref().unwrap_or_default(),
-            group: self.object.group.as_deref().unwrap_or_default(),
-            resource: &resource,
-            object: None,
-            manifest: None,
+    /// The tool's usual manager, unless the evidence shows that it wrote under another.
+    pub(crate) fn likely_manager(&self, object: Option<&Value>) -> Option<&str> {
+        let usual = self.manager.as_deref()?;
+        // No apply conflicts with its own last one, and Helm migrates its updates too.
+        let is_own = |it: &Rival| {
+            it.manager == usual
+                && it.subresource.is_empty()
+                && (it.is_apply || usual == names::HELM)
         };
-        let explain = |rival| {
-            let standing = apply.standing(rival);
-            let cure = standing.cure(apply.group, rival);
-            settle::explain(&self.object.to_string(), rival, standing, cure)
-        };
-        self.rivals.iter().flat_map(explain).collect()
-    }
-}
-
-/// `rival` with its paths as the object's entries spell them; `None` if it lacks one there.
-pub(super) fn exact(rival: &Rival, object: &Value) -> Option<Rival> {
-    let owned = rival
-        .entries(object)
-        .flat_map(|it| Rival::of_entry(it).paths);
-    let owned: BTreeMap<_, _> = owned.map(|path| (fields::dotted(&path), path)).collect();
-    let paths = (rival.paths.iter()).map(|path| owned.get(&fields::dotted(path)).cloned());
-    Some(Rival {
-        paths: paths.collect::<Option<_>>()?,
-        ..rival.clone()
-    })
-}
-
-impl Survey {
-    /// `user` is `None` if nobody knows it. `manager` matters only to a refused apply.
-    pub(crate) fn add_failure(
-        &mut self,
-        failure: &Failure,
-        at: &Located,
-        user: Option<&str>,
-        manager: &str,
-    ) {
-        self.is_pasted = true;
-        let user = user.unwrap_or(naming::PLACEHOLDER);
-        let place = InvolvedObject {
-            group: &at.group,
-            resource: &at.resource,
-            subresource: "",
-            namespace: at.namespace.as_deref(),
-            name: &at.name,
-        };
-        let copies = Vec::from_iter(&at.object);
-        let outcome = if self.is_exempt(place, &copies) || at.object.iter().any(opted_out) {
-            Err(LeftOut::Exempt)
-        } else if !naming::is_nameable_user(user) {
-            Err(LeftOut::Unnameable)
-        } else if !failure.rivals.is_empty() {
-            let spelt = |rival| at.object.as_ref().and_then(|object| exact(rival, object));
-            let rivals = failure
-                .rivals
-                .iter()
-                .map(|it| spelt(it).unwrap_or_else(|| it.clone()));
-            let apply = Apply {
-                manifest: at.manifest.as_ref(),
-                ..place.apply(manager, at.object.as_ref())
-            };
-            self.add_refused_apply(user, place, apply, rivals.collect())
-        } else if passes_webhooks(place.group) && noise::can_help(place.group, place.resource) {
-            self.evidence_of(user).add_stale_write(place);
-            Ok(())
-        } else {
-            Err(LeftOut::OutOfReach)
-        };
-        if let Err(cause) = outcome {
-            *self.left_out.entry(cause).or_default() += 1;
-        }
+        let appliers = object.map_or_else(Vec::new, |it| self.appliers(it));
+        // A generated name is in the error, and a release of Helm 3 has only updates.
+        let has_written = object.is_some_and(|it| entries(it).any(|it| it.manager() == usual));
+        let is_likely = appliers.is_empty() || has_written || names::is_generated(usual);
+        (is_likely && !self.rivals.iter().any(is_own)).then_some(usual)
     }
 }

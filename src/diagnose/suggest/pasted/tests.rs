@@ -1,4 +1,5 @@
 use super::{Output, ReadError, read};
+use crate::diagnose::advice::{Tool, fields};
 
 /// As Helm 4 and OpenTofu print them, with shorter names.
 const HELM: &str = r#"level=WARN msg="upgrade failed" name=web error="conflict occurred while applying object shop/tls /v1, Kind=Secret: Apply failed with 2 conflicts: conflicts with \"operator\" using v1:\n- .data.tls.crt\n- .data.tls.key && conflict occurred while applying object shop/web apps/v1, Kind=Deployment: Apply failed with 1 conflict: conflict with \"scaler\" with subresource \"scale\" using apps/v1: .spec.replicas"
@@ -38,7 +39,8 @@ fn summary(text: &str) -> Vec<String> {
     assert_eq!(found.broken, 0, "{text}");
     let describe = |failure: super::Failure| {
         let rivals = failure.rivals.iter();
-        let rivals = rivals.map(|it| format!(", {} {}", it.manager, it.listed_paths()));
+        let rivals =
+            rivals.map(|it| format!(", {} {}", it.manager, fields::listed(it.paths().iter())));
         let manager = failure.manager.as_deref().unwrap_or("?");
         format!(
             "{} as {manager}{}",
@@ -77,7 +79,7 @@ fn each_tool_leads_to_its_objects_and_its_manager() {
             format!(
                 "Helm upgrade failed for release shop/web with chart web@1.0.0: {helm}: {SCALED}"
             ),
-            "Deployment shop/web as helm-controller",
+            "Deployment shop/web as ?",
         ),
         (
             format!("helmrelease/other created\nError: UPGRADE FAILED: {helm}: {SCALED}"),
@@ -90,14 +92,8 @@ fn each_tool_leads_to_its_objects_and_its_manager() {
             "Deployment shop/web as ?",
         ),
         (
-            format!("one or more objects failed to apply, reason: {SCALED} (retried 5 times)."),
-            "object as argocd-controller",
-        ),
-        (
-            format!(
-                "Message: one or more objects failed to apply, reason: {SCALED}\napps  Deployment  shop  web  OutOfSync  Healthy  {SCALED}"
-            ),
-            "Deployment shop/web as argocd-controller",
+            format!("{}: {SCALED}", helm.replace("shop", "***")),
+            "Deployment web as helm",
         ),
         (
             format!(
@@ -120,19 +116,43 @@ fn each_tool_leads_to_its_objects_and_its_manager() {
 }
 
 #[test]
-fn a_stale_write_has_no_rivals() {
-    for (text, expected) in [
+fn a_stale_write_has_no_rivals_and_shows_whether_a_deploy_tool_sent_it() {
+    let argo = |verb| {
+        format!(
+            "one or more objects failed to apply, reason: error when {verb} \"/dev/shm/1\": {STALE}"
+        )
+    };
+    let row = format!(
+        "{}\napps  Deployment  shop  web  OutOfSync  Healthy  {STALE}",
+        argo("patching")
+    );
+    for (text, object, tool) in [
         (
             format!("Deployment/shop/web dry-run failed (Conflict): {STALE}"),
-            "deployments shop/web as kustomize-controller",
+            "shop/web",
+            Tool::Flux,
         ),
+        (argo("patching"), "web", Tool::ArgoCd),
+        (argo("replacing"), "web", Tool::Unknown),
+        (row, "shop/web", Tool::ArgoCd),
         (
             serde_json::json!({"namespace": "shop", "error": STALE}).to_string(),
-            "deployments shop/web as ?",
+            "shop/web",
+            Tool::Unknown,
         ),
-        (STALE.to_owned(), "deployments web as ?"),
+        (
+            format!("E0101 sync.go:1] pod=\"shop/web\" err={STALE:?}"),
+            "shop/web",
+            Tool::Unknown,
+        ),
+        (STALE.to_owned(), "web", Tool::Unknown),
     ] {
-        assert_eq!(summary(&text), [expected]);
+        assert_eq!(
+            summary(&text),
+            [format!("deployments {object} as ?")],
+            "{text}"
+        );
+        assert_eq!(output(&text).failures.first().unwrap().tool, tool, "{text}");
     }
 }
 
@@ -221,6 +241,7 @@ fn a_message_that_is_cut_is_not_taken_for_whole() {
         "Apply failed with 1 conflict: conflict with \"a\" using v1: .spec.repl...",
         "Apply failed with 1 conflict: conflict with \"a\" using v1: .spec.env[name=\"a",
         "Apply failed with 1 conflict: conflict with \"a",
+        "Apply failed with 1 conflict: conflict with \"a\" using v1: .data.***",
     ] {
         let found = output(text);
         assert_eq!((found.failures.len(), found.broken), (0, 1), "{text}");

@@ -1,7 +1,5 @@
 //! From what a terminal or a log shows to one line of words.
 
-use std::collections::BTreeSet;
-
 /// Narrower text was not wrapped by a terminal.
 const MIN_WIDTH: usize = 40;
 /// A line may hold any number of `[`, so the search for each one's end has to stop.
@@ -18,18 +16,21 @@ const OPENINGS: [&str; 6] = [
 
 /// The text as wrapped between words, and as a terminal wraps it, in the midst of them.
 pub(super) fn readings(text: &str) -> [String; 2] {
-    let plain = text.lines().map(without_colours);
-    let lines = Vec::from_iter(plain.map(|line| line.trim_end_matches('\r').to_owned()));
+    let mut plain = String::with_capacity(text.len());
+    for line in text.lines() {
+        plain.extend(anstream::adapter::strip_str(line.trim_end_matches('\r')));
+        plain.push('\n');
+    }
     let width = |line: &str| line.chars().count();
-    let widest = lines.iter().map(|line| width(line)).max().unwrap_or(0);
+    let widest = plain.lines().map(width).max().unwrap_or(0);
     // Any text has a longest line. A wrapped one has several, or is as wide as terminals usually are.
-    let full = lines.iter().filter(|line| width(line) == widest);
-    let full = BTreeSet::from_iter(full.map(|line| without_prefix(line)));
-    let may_be_wrapped = |next: &str| full.len() > 1 || (widest % 20 == 0 && !next.contains(' '));
+    let mut full = (plain.lines().filter(|line| width(line) == widest)).map(without_prefix);
+    let has_several = full.next().is_some_and(|first| full.any(|it| it != first));
+    let may_be_wrapped = |next: &str| has_several || (widest % 20 == 0 && !next.contains(' '));
     [false, true].map(|is_cut_anywhere| {
         let (mut joined, mut continues) = (String::with_capacity(text.len()), false);
         let mut last_word = 0;
-        for (index, line) in lines.iter().enumerate() {
+        for (line, next) in plain.lines().zip(plain.lines().skip(1).chain([""])) {
             let own = if continues {
                 line
             } else {
@@ -39,7 +40,6 @@ pub(super) fn readings(text: &str) -> [String; 2] {
                 last_word = joined.len() + space + 1;
             }
             joined.push_str(own);
-            let next = lines.get(index + 1).map_or("", String::as_str);
             continues = widest >= MIN_WIDTH
                 && width(line) == widest
                 && !is_opening(next)
@@ -54,13 +54,12 @@ pub(super) fn readings(text: &str) -> [String; 2] {
                 }
             }
         }
-        let words = unescaped(&joined);
-        Vec::from_iter(without_colours(&words).split_whitespace()).join(" ")
+        let joined = anstream::adapter::strip_str(&unescaped(&joined)).to_string();
+        let mut words = String::with_capacity(joined.len());
+        words.extend(joined.split_whitespace().flat_map(|word| [word, " "]));
+        words.pop();
+        words
     })
-}
-
-fn without_colours(line: &str) -> String {
-    anstream::adapter::strip_str(line).to_string()
 }
 
 fn is_opening(line: &str) -> bool {

@@ -2,14 +2,17 @@
 //!
 //! | Tool | Its error names | The field manager | Tested with |
 //! |---|---|---|---|
-//! | Helm 4 | the object | `helm` | the real program |
+//! | Helm 4 | the object | `helm`; unknown inside Flux or a `helm_release` | the real program |
 //! | kubectl | no object | `kubectl` | the real program |
-//! | OpenTofu | the object's name or its kind | `Terraform`; unknown for a `helm_release` | the real program; not `helm_release` |
+//! | OpenTofu | the object's name or its kind | `Terraform` | the real program |
 //! | Pulumi | the kind, and mostly the name | is in the error | text after its source and public reports |
-//! | Flux | the object | `kustomize-controller`; for a chart, `helm-controller` if the text says `failed for release`, and else unknown | text after public reports and Helm's message |
-//! | Argo CD | the object, in the table of a sync | `argocd-controller` | text after public reports; the table is from memory |
+//! | Flux | the object | does not matter | text after public reports |
+//! | Argo CD | the object, in the table of a sync | does not matter | text after public reports; the table is from memory |
+//!
+//! Flux and Argo CD always force, so they get only the 409 for a version in a manifest.
 
 use super::Mention;
+use crate::diagnose::advice::{Tool, names};
 
 /// The words before a message, back to the one before it, and those from it on.
 #[derive(Clone, Copy)]
@@ -18,59 +21,68 @@ pub(super) struct Around<'a> {
     pub after: &'a str,
 }
 
-/// Programs that run Helm or kubectl as a library, under a manager name of their own.
+/// Programs that run Helm or kubectl as a library.
 #[derive(Clone, Copy)]
 pub(super) struct Hosts {
-    argo: bool,
-    /// The field manager of the Helm in this text, if that is certain.
-    helm: Option<&'static str>,
+    has_argo: bool,
+    has_embedded_helm: bool,
 }
 
 impl Hosts {
     pub(super) fn in_text(text: &str) -> Self {
         let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         Self {
-            argo: has(&[
+            has_argo: has(&[
                 "objects failed to apply",
                 "synchronization tasks",
                 "OutOfSync",
                 "SyncFailed",
             ]),
-            helm: if has(&["with helm_release.", ".helm_release."]) {
-                None
-            } else if has(&["failed for release "]) {
-                Some("helm-controller")
-            } else if has(&["HelmRelease/", "\"HelmRelease\":{", "helmrelease/"]) {
-                // A pipeline that runs Helm itself may name a HelmRelease too.
-                None
-            } else {
-                Some("helm")
-            },
+            has_embedded_helm: has(&[
+                "helm_release.",
+                "failed for release ",
+                "HelmRelease",
+                "helmrelease/",
+            ]),
         }
     }
 
-    /// The object as far as the tool names it, and the tool's usual field manager.
-    pub(super) fn identify(self, around: Around<'_>) -> (Mention, Option<String>) {
-        let before = around.before;
+    /// The object as far as the tool names it, the tool, and its usual field manager.
+    pub(super) fn identify(
+        self,
+        around: Around<'_>,
+        is_stale: bool,
+    ) -> (Mention, Tool, Option<String>) {
+        let Around { before, after } = around;
         let called = |name: &str| Some(name.to_owned());
         if let Some(object) = helm(before) {
-            (object, self.helm.and_then(called))
+            (
+                object,
+                Tool::Helm,
+                called(names::HELM).filter(|_| !self.has_embedded_helm),
+            )
         } else if let Some(object) = pulumi(before) {
             let manager = between(before, "managed by field manager \"", "\"");
-            (object, manager.map(str::to_owned))
-        } else if let Some(object) = flux(before) {
-            (object, called("kustomize-controller"))
-        } else if let Some(object) = tofu(before) {
-            (object, called("Terraform"))
-        } else if self.argo {
-            (
-                argo(before).unwrap_or_default(),
-                called("argocd-controller"),
-            )
+            (object, Tool::Pulumi, manager.map(str::to_owned))
+        } else if let Some((object, tool)) = tofu(before) {
+            (object, tool, called("Terraform"))
+        } else if let Some(object) = flux(before).filter(|_| is_stale) {
+            (object, Tool::Flux, None)
+        } else if self.has_argo && is_stale {
+            // A sync with `Replace=true` is no apply.
+            let tool = if before.contains("when replacing") {
+                Tool::Unknown
+            } else {
+                Tool::ArgoCd
+            };
+            (argo(before).unwrap_or_else(|| kubectl(before)), tool, None)
+        } else if after.contains("Please review the fields above")
+            || before.contains("error when patching")
+            || (before.ends_with("error: ") && !is_stale)
+        {
+            (kubectl(before), Tool::Kubectl, called("kubectl"))
         } else {
-            let is_kubectl = around.after.contains("Please review the fields above")
-                || before.ends_with("error: ");
-            (kubectl(before), called("kubectl").filter(|_| is_kubectl))
+            (kubectl(before), Tool::Unknown, None)
         }
     }
 }
@@ -123,21 +135,20 @@ fn flux(before: &str) -> Option<Mention> {
 }
 
 /// `kubernetes_manifest` names the object but not its kind. The resources for single fields do the reverse.
-fn tofu(before: &str) -> Option<Mention> {
+fn tofu(before: &str) -> Option<(Mention, Tool)> {
     let (_, error) = before.rsplit_once("Error: ")?;
     if let Some(object) = between(error, "apply the manifest for \"", "\"") {
-        return Some(Mention::of_object(object));
+        return Some((Mention::of_object(object), Tool::TofuManifest));
     }
     let kinds = [
         ("kubernetes_config_map", "ConfigMap"),
         ("kubernetes_secret", "Secret"),
     ];
     let kind = kinds.iter().find(|(resource, _)| error.contains(resource));
-    error.starts_with("Field manager conflict").then(|| {
-        kind.map_or_else(Mention::default, |(_, kind)| {
-            Mention::default().of_type("v1", kind)
-        })
-    })
+    let object = kind.map_or_else(Mention::default, |(_, kind)| {
+        Mention::default().of_type("v1", kind)
+    });
+    (error.starts_with("Field manager conflict")).then_some((object, Tool::TofuFields))
 }
 
 /// A row of `argocd app sync`: `apps Deployment shop web OutOfSync Healthy `.
@@ -156,6 +167,7 @@ fn argo(before: &str) -> Option<Mention> {
     is_kind(kind).then(|| Mention {
         kind: Some(kind.to_owned()),
         namespace: namespace.map(str::to_owned),
+        is_cluster_scoped: namespace.is_none(),
         name: Some(name.to_owned()),
         ..Mention::default()
     })

@@ -3,10 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{OPERATOR, of_log, patched, refused_apply, registrations, written};
-use crate::diagnose::suggest::{
-    Survey,
-    pasted::{self, Located},
-};
+use crate::diagnose::advice::{Keep, wording};
+use crate::diagnose::suggest::{Deploy, InvolvedObject, Survey, pasted};
 
 fn refused(manager: &str, name: &str, owner: &str) -> Value {
     let uri = format!("/?fieldManager={manager}");
@@ -101,15 +99,20 @@ fn an_error_shows_no_predecessor() {
         .pop_first()
         .unwrap();
     for name in ["a", "b"] {
-        let at = Located {
-            group: String::new(),
-            resource: "configmaps".into(),
-            namespace: Some("jobs".into()),
-            name: name.into(),
-            object: None,
-            manifest: None,
+        let place = InvolvedObject {
+            group: "",
+            resource: "configmaps",
+            subresource: "",
+            namespace: Some("jobs"),
+            name,
         };
-        survey.add_failure(&failure, &at, Some(OPERATOR), &format!("tool-{name}"));
+        let deploy = Deploy {
+            user: Some(OPERATOR),
+            manager: &format!("tool-{name}"),
+            tool: failure.tool,
+            release: None,
+        };
+        survey.add_refusal(deploy, place, None, &failure.rivals);
     }
     let found = registrations(&survey);
     assert_eq!(found.len(), 2);
@@ -121,15 +124,8 @@ fn an_error_shows_no_predecessor() {
 }
 
 #[test]
-fn a_yield_keeps_the_exact_manager_and_its_object() {
-    let found = specs(&[
-        refused("pulumi-kubernetes-51b738f0", "a", "operator"),
-        refused("pulumi-kubernetes-6c2ce1a1", "b", "operator"),
-    ]);
-    assert_eq!(found.len(), 2);
-    let spec = &found[0];
-    assert_eq!(spec["ownership"]["manager"], "pulumi-kubernetes-51b738f0");
-    assert_eq!(spec["resources"][0]["resourceNames"], json!(["a"]));
+fn a_name_that_may_be_drawn_again_gets_no_yield() {
+    assert!(specs(&[refused("pulumi-kubernetes-51b738f0", "a", "operator")]).is_empty());
 }
 
 #[test]
@@ -153,10 +149,6 @@ fn a_takeover_leaves_out_an_object_whose_value_nothing_could_protect() {
         found[0]["spec"]["resources"][0]["resourceNames"],
         json!(["plain"])
     );
-    assert!(
-        survey
-            .advice()
-            .concat()
-            .contains("caBundle out of the chart")
-    );
+    let said = wording::cures(&survey.plan(Some(Keep::Live), true).findings);
+    assert!(said.concat().contains("caBundle out of the chart"));
 }

@@ -1,10 +1,10 @@
-mod client_logs;
 mod former_names;
 mod parts;
 
 use serde_json::{Value, json};
 
-use super::{LeftOut, Survey, audit};
+use super::{LeftOut, Suggestion, Survey, audit};
+use crate::{diagnose::advice::Keep, engine::object::LAST_APPLIED};
 
 const OPERATOR: &str = "system:serviceaccount:ml:operator";
 
@@ -23,7 +23,14 @@ fn stale(patch: Value) -> Value {
 }
 
 fn refused_apply(owners: &[&str]) -> Value {
-    let cause = |owner| json!({"reason": "FieldManagerConflict", "message": format!("conflict with {owner}"), "field": ".spec"});
+    let cause = |owner: &&str| {
+        let field = if owner.contains("scale") {
+            ".spec.replicas"
+        } else {
+            ".spec.paused"
+        };
+        json!({"reason": "FieldManagerConflict", "message": format!("conflict with {owner}"), "field": field})
+    };
     let causes: Vec<_> = owners.iter().map(cause).collect();
     stale(
         json!({"verb": "patch", "responseStatus": {"message": "Apply failed", "details": {"causes": causes}}}),
@@ -54,11 +61,19 @@ fn of_log(events: &[Value]) -> Survey {
     survey
 }
 
+impl Survey {
+    /// As for a user who wants the live value wherever the evidence does not tell.
+    fn suggestions(&self) -> Vec<Suggestion> {
+        let plan = self.plan(Some(Keep::Live), true);
+        plan.suggestions(&Default::default(), &Default::default())
+    }
+}
+
 fn registrations(survey: &Survey) -> Vec<Value> {
     let suggestions = survey.suggestions().into_iter();
-    let valid = suggestions.inspect(|suggestion| suggestion.registration.validate().unwrap());
+    let valid = suggestions.inspect(|suggestion| suggestion.draft.registration.validate().unwrap());
     valid
-        .map(|suggestion| json!(suggestion.registration))
+        .map(|suggestion| json!(suggestion.draft.registration))
         .collect()
 }
 
@@ -123,7 +138,10 @@ fn a_takeover_is_narrow_and_yields_to_real_owners() {
         found[0]["spec"]["resources"][0]["resourceNames"],
         json!(["a"])
     );
-    assert_eq!(found[0]["spec"]["ownership"]["yield"], json!(["/spec"]));
+    assert_eq!(
+        found[0]["spec"]["ownership"]["yield"],
+        json!(["/spec/replicas"])
+    );
     assert_eq!(found.len(), 1);
 }
 
@@ -275,27 +293,39 @@ fn an_add_on_in_kube_system_is_no_noise() {
 }
 
 #[test]
-fn too_many_former_managers_are_cut_with_a_note() {
-    let events: Vec<_> = (0..70)
-        .map(|n| refused_apply(&[&format!("\"old-{n}\"")]))
-        .collect();
-    let suggestion = of_events(&events).suggestions().remove(0);
-    assert_eq!(
-        suggestion
-            .registration
-            .spec
-            .ownership
-            .unwrap()
-            .former_managers
-            .len(),
-        64
-    );
-    assert!(
-        suggestion
-            .notes
-            .iter()
-            .any(|note| note.contains("6 more are left out"))
-    );
+fn former_managers_that_do_not_fit_are_forced() {
+    let events = Vec::from_iter((0..70).map(|n| refused_apply(&[&format!("\"old-{n}\"")])));
+    let survey = of_events(&events);
+    let former = registrations(&survey)[0]["spec"]["ownership"]["formerManagers"].take();
+    let mut findings = survey.plan(None, true).findings;
+    findings.retain(|it| it.dispute.cure.name() == "force");
+    assert_eq!((former.as_array().unwrap().len(), findings.len()), (64, 6));
+}
+
+#[test]
+fn a_write_that_gke_refused_was_not_stored() {
+    let entry = |manager: &str, status: Value| {
+        json!({"protoPayload": {
+            "serviceName": "k8s.io", "methodName": "io.k8s.x.patch", "status": status,
+            "resourceName": "core/v1/namespaces/a/pods/b", "authenticationInfo": {"principalEmail": "ci"},
+            "requestMetadata": {"callerSuppliedUserAgent": manager},
+        }})
+    };
+    let message = "Apply failed with 1 conflict: conflict with \"old\" using v1: .spec.a";
+    for (code, cure) in [(0, "formerManagers"), (7, "ask")] {
+        let log = json!([
+            entry("old", json!({"code": code})),
+            entry("new", json!({"code": 10, "message": message}))
+        ]);
+        let mut survey = Survey::new("deconflict");
+        audit::read(log.to_string().as_bytes(), |event| {
+            survey.add_event(event, Some("new"))
+        });
+        assert_eq!(
+            survey.plan(None, true).findings[0].dispute.cure.name(),
+            cure
+        );
+    }
 }
 
 #[test]
@@ -318,12 +348,14 @@ fn an_older_manager_of_the_same_fields_is_a_former_one() {
 fn entries_that_cannot_block_are_no_evidence() {
     let container = |field: &str| json!({"f:spec": {"f:containers": {r#"k:{"name":"a"}"#: {".": {}, "f:name": {}, field: {}}}}});
     let (image, command) = (container("f:image"), container("f:command"));
+    let annotation = json!({"f:metadata": {"f:annotations": {format!("f:{LAST_APPLIED}"): {}}}});
+    let client_side = patched(image.clone(), annotation);
     let finalizer = json!({"f:metadata": {"f:finalizers": {".": {}, "v:\"x\"": {}}}});
     for earlier in [
         ("other", "Update", &command),
         ("other", "Apply", &command),
         ("kubectl", "Update", &finalizer),
-        ("kubectl-client-side-apply", "Update", &image),
+        ("kubectl-client-side-apply", "Update", &client_side),
         ("kube-controller-manager", "Update", &image),
     ] {
         assert_eq!(
@@ -394,7 +426,7 @@ fn an_object_of_another_installation_is_not_related() {
         (instance("a"), both("a"), true),
     ] {
         let case = format!("{refused} {other}");
-        let mut survey = of_events(&[refused_apply(&[r#""old""#])]);
+        let mut survey = of_events(&[refused_apply(&[r#""old" using v1"#])]);
         let mut searches = survey.searches(false);
         searches[0].confirm(&pod("a", refused));
         survey.offer(&mut searches, "", "pods", &pod("b", other));

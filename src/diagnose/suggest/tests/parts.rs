@@ -61,21 +61,19 @@ fn one_registration_holds_all_that_it_can() {
     let found = registrations(&of_events(&[
         refused(WEB),
         refused(("apps", "deployments", "test", "web")),
-        refused(AGGREGATED),
+        refused((RBAC, "clusterroles", "", "a")),
         stale_at(WEB, ""),
         stale_at(("apps", "deployments", "test", "web"), ""),
     ]));
     assert_eq!(found.len(), 1);
-    let spec = &found[0]["spec"];
-    assert_eq!(spec["preserve"], json!(["/rules"]));
     assert_eq!(
-        spec["ownership"]["formerManagers"],
-        json!(["clusterrole-aggregation-controller", "old"])
+        found[0]["spec"]["ownership"]["formerManagers"],
+        json!(["old"])
     );
 }
 
 #[test]
-fn a_split_is_explained_and_leaves_other_stale_writes_unnamed() {
+fn a_split_leaves_other_stale_writes_unnamed() {
     let survey = of_events(&[refused(WEB), stale_at(("", "pods", "shop", "web-x7"), "")]);
     let found = registrations(&survey);
     assert_eq!(
@@ -84,7 +82,6 @@ fn a_split_is_explained_and_leaves_other_stale_writes_unnamed() {
     );
     assert_eq!(found.len(), 2);
     let notes = survey.suggestions()[0].notes.join("\n");
-    assert!(notes.contains("none hides another"));
     assert!(notes.contains("deconflict report ml.operator.stale-writes --propose"));
 }
 
@@ -106,7 +103,7 @@ fn no_registration_hides_another_or_reaches_past_its_evidence() {
         for _ in 0..dice.usize(1..9) {
             let object = world[dice.usize(..world.len())];
             if dice.bool() {
-                let uri = format!("/?fieldManager=new{}", dice.u8(..2));
+                let uri = format!("/?fieldManager=new{}", object.3);
                 events.push(patched(refused(object), json!({"requestURI": uri})));
                 taken.push(object);
                 written.push((object, ""));
@@ -132,7 +129,9 @@ fn no_registration_hides_another_or_reaches_past_its_evidence() {
             .iter()
             .flat_map(|object| [(object, ""), (object, "status")])
         {
-            let specs = suggestions.iter().map(|found| &found.registration.spec);
+            let specs = suggestions
+                .iter()
+                .map(|found| &found.draft.registration.spec);
             let covering: Vec<_> = specs
                 .filter(|spec| covers(spec, object, subresource))
                 .collect();
@@ -149,10 +148,8 @@ fn no_registration_hides_another_or_reaches_past_its_evidence() {
                 assert_eq!(spec.ownership.is_some(), taken.contains(&object), "{case}");
             }
             assert!(object.2 != "kube-system" || was_written, "{case}");
-            assert!(
-                spec.preserve.is_empty() || object.0 != RBAC || object == AGGREGATED,
-                "{case}"
-            );
+            let yields = spec.protected_paths().next().is_some();
+            assert!(!yields || object == AGGREGATED, "{case}");
         }
     }
 }
@@ -163,11 +160,12 @@ fn only_so_many_objects_are_remembered() {
     let events: Vec<_> = (0..600)
         .map(|number| patched(refused_apply(&[r#""old""#]), named(number)))
         .collect();
-    let found = of_events(&events).suggestions().remove(0);
+    let mut found = of_events(&events).suggestions();
     assert_eq!(
-        found.registration.spec.resources[0].resource_names.len(),
+        found.iter().map(|it| it.draft.targets.len()).sum::<usize>(),
         500
     );
+    let found = found.remove(0);
     assert!(
         found
             .notes
@@ -187,17 +185,13 @@ fn a_name_does_not_depend_on_the_other_parts() {
 }
 
 #[test]
-fn pooled_former_managers_are_pointed_out() {
-    for (owner, differ) in [(r#""old""#, false), (r#""injector""#, true)] {
+fn a_former_manager_loses_its_fields_only_where_it_was_in_the_way() {
+    for (owner, count) in [(r#""old""#, 1), (r#""injector""#, 2)] {
         let other = on(
             ("apps", "deployments", "test", "web"),
             refused_apply(&[owner]),
         );
-        let found = of_events(&[refused(WEB), other]).suggestions().remove(0);
-        assert_eq!(
-            found.notes.join("\n").contains("different former managers"),
-            differ
-        );
+        assert_eq!(of_events(&[refused(WEB), other]).suggestions().len(), count);
     }
 }
 

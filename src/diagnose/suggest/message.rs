@@ -1,6 +1,14 @@
-//! The API server's own words in a refused apply, which every tool passes on.
+//! The API server's own words for a 409, which every tool and every log passes on.
 
-use crate::diagnose::rivals::{Rival, fields};
+use crate::diagnose::advice::{Rival, fields};
+
+/// What the API server says of a stale resourceVersion, and of nothing else.
+pub(super) const STALE: &str = "the object has been modified";
+pub(super) const APPLY_FAILED: &str = "Apply failed with ";
+/// What a CI system puts in place of any text that equals one of its secrets.
+pub(super) const MASK: &str = "***";
+/// Each of an owner's fields may get a copy of its name.
+const MAX_NAME: usize = 256;
 
 /// What follows `Apply failed with `.
 pub(super) struct Conflicts<'a> {
@@ -21,22 +29,22 @@ pub(super) fn read(message: &str) -> Conflicts<'_> {
         is_whole: false,
     };
     let opening = if left == 1 {
-        "conflict with \""
+        "conflict with "
     } else {
-        "conflicts with \""
+        "conflicts with "
     };
     for part in message.split(opening).skip(1) {
         let Some((mut rival, api_version, list)) = owner(part) else {
             break;
         };
         for field in listed_fields(list).take(left) {
-            let Some(path) = fields::from_message(field) else {
+            let Some(place) = fields::from_message(field).filter(|_| !field.contains(MASK)) else {
                 break;
             };
-            rival.paths.insert(path);
+            rival.fields.insert(place);
             left -= 1;
         }
-        if rival.paths.is_empty() {
+        if rival.fields.is_empty() {
             break;
         }
         found.api_version = found.api_version.or(api_version);
@@ -47,22 +55,25 @@ pub(super) fn read(message: &str) -> Conflicts<'_> {
     found
 }
 
-/// Reads `NAME" with subresource "scale" using apps/v1: FIELDS`. Only an updater has a version.
-fn owner(text: &str) -> Option<(Rival, Option<&str>, &str)> {
-    let (manager, rest) = text.split_once('"')?;
+/// Reads `"NAME" with subresource "scale" using apps/v1: FIELDS`. Only an updater has a version.
+pub(super) fn owner(text: &str) -> Option<(Rival, Option<&str>, &str)> {
+    // Manager names are printable, and for those Go quotes as JSON does.
+    let mut strings = serde_json::Deserializer::from_str(text).into_iter();
+    let manager: String = strings.next()?.ok()?;
+    let rest = text.get(strings.byte_offset()..)?;
     let (subresource, rest) = match rest.strip_prefix(" with subresource \"") {
         Some(rest) => rest.split_once('"')?,
         None => ("", rest),
     };
-    let (details, list) = rest.split_once(": ")?;
+    let (details, list) = rest.split_once(": ").unwrap_or((rest, ""));
     let api_version = match details.strip_prefix(" using ") {
         Some(version) => version.split(' ').next(),
         None if details.is_empty() => None,
         None => return None,
     };
     let rival = Rival {
-        manager: manager.to_owned(),
-        subresource: subresource.to_owned(),
+        manager: manager.chars().take(MAX_NAME).collect(),
+        subresource: subresource.chars().take(MAX_NAME).collect(),
         is_apply: api_version.is_none(),
         ..Rival::default()
     };

@@ -20,16 +20,16 @@ impl Shell {
         format!("deconflict {arguments}{}", self.flags("--context"))
     }
 
-    pub(super) fn helm(&self, arguments: impl Display) -> String {
+    pub(crate) fn helm(&self, arguments: impl Display) -> String {
         format!("helm {arguments}{}", self.flags("--kube-context"))
     }
 
-    pub(super) fn edit_registration(&self, name: &str) -> String {
+    pub(crate) fn edit_registration(&self, name: &str) -> String {
         self.kubectl(format_args!("edit {}", registration(name)))
     }
 
     /// A JSON Patch if `patch` is a list, else a merge patch.
-    pub(super) fn patch_registration(&self, name: &str, patch: &Value) -> String {
+    pub(crate) fn patch_registration(&self, name: &str, patch: &Value) -> String {
         let kind = if patch.is_array() { "json" } else { "merge" };
         self.kubectl(format_args!(
             "patch {} --type={kind} -p {}",
@@ -50,7 +50,7 @@ impl Shell {
 }
 
 /// The argument that names a registration to kubectl.
-pub(super) fn registration(name: &str) -> String {
+pub(crate) fn registration(name: &str) -> String {
     quote(&format!("registeredclient/{name}")).into_owned()
 }
 

@@ -1,24 +1,20 @@
 //! Subjects and names that the CustomResourceDefinition accepts, from whatever clients call themselves.
-//!
-//! A name is made of the client, the need, the field manager and the first namespace that it is bound to,
-//! as in `ml.operator.ownership.helm.shop`. One with `yield` also ends with a checksum, since replacing it
-//! would hand back the fields that it has parked.
 
 use crate::engine::registration::{Subject, SubjectKind};
 
 /// Stands for the subject or the field manager where the evidence does not tell it.
-pub(super) const PLACEHOLDER: &str = "REPLACE-ME";
+pub(crate) const PLACEHOLDER: &str = "REPLACE-ME";
 
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 253;
 
 /// The `(namespace, name)` of a service account's user name.
-pub(super) fn service_account(user: &str) -> Option<(&str, &str)> {
+pub(crate) fn service_account(user: &str) -> Option<(&str, &str)> {
     let account = user.strip_prefix("system:serviceaccount:")?.split_once(':');
     account.filter(|(namespace, name)| is_label(namespace) && !name.is_empty())
 }
 
-pub(crate) fn subject(user: &str) -> Subject {
+pub(super) fn subject(user: &str) -> Subject {
     let (kind, namespace, name) = match service_account(user) {
         Some((namespace, name)) => (
             SubjectKind::ServiceAccount,
@@ -39,12 +35,12 @@ pub(crate) fn is_nameable_user(user: &str) -> bool {
     (1..=1024).contains(&user.len()) && user != "system:anonymous"
 }
 
-pub(super) fn is_label(text: &str) -> bool {
+pub(crate) fn is_label(text: &str) -> bool {
     (1..=MAX_LABEL).contains(&text.len()) && slug(text) == text
 }
 
 /// One or two DNS labels that stand for this user alone.
-pub(crate) fn user_labels(user: &str) -> String {
+pub(super) fn user_labels(user: &str) -> String {
     match service_account(user) {
         Some((namespace, name)) => format!("{namespace}.{}", label(name)),
         None => label(user),
@@ -60,14 +56,14 @@ pub(super) fn label(text: &str) -> String {
     slug(&format!("{start}-{}", checksum(text)))
 }
 
-pub(crate) fn checksum(text: &str) -> String {
+pub(super) fn checksum(text: &str) -> String {
     let mut checksum = flate2::Crc::new();
     checksum.update(text.as_bytes());
     format!("{:08x}", checksum.sum())
 }
 
 /// `name`, or a short one for it if no object may have a name so long.
-pub(crate) fn within_limit(name: String) -> String {
+pub(super) fn within_limit(name: String) -> String {
     if name.len() > MAX_NAME {
         label(&name)
     } else {

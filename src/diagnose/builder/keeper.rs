@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use crate::engine::registration::RegisteredClient;
+use crate::engine::registration::{RegisteredClient, RegisteredClientSpec};
 
 /// The starts of the labels and annotations by which tools know their own objects.
 const MARKS: [&str; 17] = [
@@ -36,7 +36,7 @@ pub(crate) enum Keeper {
 
 impl Keeper {
     /// Argo CD and Flux also install charts, so Helm's marks count last.
-    pub(super) fn of(registration: &RegisteredClient) -> Option<Self> {
+    pub(crate) fn of(registration: &RegisteredClient) -> Option<Self> {
         let metadata = &registration.metadata;
         let marks = metadata
             .labels
@@ -77,9 +77,19 @@ impl Keeper {
     }
 }
 
-/// Whether a label or an annotation is a tool's own bookkeeping.
-pub(crate) fn is_tracking(key: &str) -> bool {
-    MARKS.iter().any(|start| key.starts_with(start))
+/// `stored` with another spec. It keeps the user's own labels and annotations, since an apply removes
+/// those that it no longer names.
+pub(crate) fn revised(stored: &RegisteredClient, spec: RegisteredClientSpec) -> RegisteredClient {
+    let mut registration = RegisteredClient::new(stored.name(), spec);
+    let [labels, annotations] =
+        [&stored.metadata.labels, &stored.metadata.annotations].map(|all| {
+            let mut own = all.clone().unwrap_or_default();
+            own.retain(|key, _| !MARKS.iter().any(|start| key.starts_with(start)));
+            Some(own).filter(|own| !own.is_empty())
+        });
+    registration.metadata.labels = labels;
+    registration.metadata.annotations = annotations;
+    registration
 }
 
 #[test]
