@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use support::*;
 
-use super::run::{assert_contains, blocks, shell, unwrapped};
+use super::run::{assert_contains, blocks, run, shell, unwrapped};
 
 const RESTARTS: &str = "example.com/restarts";
 
@@ -92,7 +92,6 @@ fn a_line_in_a_log_leads_to_writes_that_succeed() {
 #[test]
 #[ignore = "slow: starts a control plane"]
 fn an_exported_manifest_is_applied_and_the_object_shows_it() {
-    let page = fs::read_to_string(repository_file("docs/guide/failed-deploy.md")).unwrap();
     let stack = Stack::start();
     let cluster = &stack.cluster;
     cluster.namespace("shop");
@@ -109,11 +108,22 @@ fn an_exported_manifest_is_applied_and_the_object_shows_it() {
     let change =
         json!({"metadata": {"resourceVersion": version(&exported)}, "spec": {"replicas": 3}});
     let manifest = edited(&manifest, change);
-    deployer.apply(&manifest).conflict();
+    let file = cluster.sandbox.write("web.json", manifest.to_string());
+    let mut kubectl = cluster.command_as(&deployer, cluster.kubectl().get_program());
+    kubectl.args(["apply", "--server-side", "--field-manager=deployer", "-f"]);
+    let refused = run(kubectl.arg(file)).exits(1);
+    cluster.sandbox.write("error.txt", refused.stderr);
 
-    let registration = blocks(&page, "yaml").last().unwrap();
-    cluster.sandbox.write("deployer.yaml", registration);
-    shell(cluster, &[], blocks(&page, "sh").next().unwrap());
+    let fix = shell(
+        cluster,
+        &[],
+        "deconflict suggest --error error.txt --as system:serviceaccount:ci:deployer",
+    );
+    cluster.sandbox.write("fix.yaml", &fix);
+    assert_contains(&fix, &["versionInApply: Ignore"]);
+    for command in fix.lines().filter(|line| line.starts_with("#   kubectl ")) {
+        shell(cluster, &[], &command[1..]);
+    }
 
     let stored = eventually_some("the apply succeeds", || {
         Some(deployer.apply(&manifest)).filter(Reply::is_ok)

@@ -104,7 +104,7 @@ reasons! {
     Conflict OwnersUnreadable: "The object's managedFields cannot be read",
         "Repair or clear them.";
     Conflict FieldOwned: "The apply sets fields that another manager owns",
-        "If that manager is still at work, take the field out of the manifest, or list its path in `ownership.yield`. If it is an earlier name of the client, list it in `ownership.formerManagers`. Only inspection reports this: such an apply never reaches a webhook.";
+        "`deconflict suggest --error` gives the cure for the deploy's error. Such an apply never reaches a webhook.";
     Conflict Contended: "The merged write kept losing the race to other writes",
         "The object is written faster than the API server can keep up with. The client has to read it again.";
     Conflict Unavailable: "deconflict could not read what it needs in time",

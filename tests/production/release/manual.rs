@@ -76,8 +76,8 @@ impl Reader {
         self.shell(&commands.replace("amd64", &self.release.architecture()))
     }
 
-    pub fn saves(&self, part: &str, file: &str) {
-        self.home.write(file, block("yaml", part));
+    pub fn saves(&self, file: &str, text: &str) {
+        self.home.write(file, text);
     }
 
     /// Leaves out the blocks that hold one of `parts`.

@@ -13,7 +13,7 @@ use self::{
     pod::Pod,
     published::{Release, VERSION},
 };
-use crate::diagnosis::run::{assert_contains, run};
+use crate::diagnosis::run::{assert_contains, blocks, run};
 use crate::production::rig::{Installation, own, tls};
 use crate::production::scenarios;
 use support::*;
@@ -88,8 +88,19 @@ fn the_manual_leads_from_a_release_to_rescued_writes_and_back() {
     installation
         .cluster
         .service_account("kubeflow", "training-operator");
-    reader.saves("# operator.yaml", "operator.yaml");
-    reader.runs("kubectl label namespace kubeflow");
+    let operator = json!({
+        "mode": "Audit",
+        "subjects": [{"kind": "ServiceAccount", "namespace": "kubeflow", "name": "training-operator"}],
+        "resources": [{"apiGroups": [""], "resources": ["configmaps", "pods"]}],
+    });
+    let operator = registration("training-operator", operator);
+    reader.saves("operator.json", &operator.to_string());
+    reader.shell(
+        "deconflict rbac -f operator.json | kubectl apply -f -
+        kubectl apply -f operator.json
+        kubectl label namespace kubeflow deconflict.dev/enabled=true
+        kubectl wait --for=condition=Ready -f operator.json",
+    );
     let report = reader.shell("deconflict report training-operator");
     assert_contains(&report, &["training-operator: Audit mode"]);
     reader.shell(&format!(
@@ -116,8 +127,11 @@ fn the_manual_leads_from_a_release_to_rescued_writes_and_back() {
         installation.published_bundle().contains(&authority) && installation.stale_write().is_ok()
     });
 
-    reader.saves("# values.yaml", "values.yaml");
-    reader.runs("--values values.yaml");
+    let page = fs::read_to_string(repository_file("deploy/chart/README.md")).unwrap();
+    reader.saves("values.yaml", blocks(&page, "yaml").next().unwrap());
+    reader.shell(&format!(
+        "helm upgrade deconflict {chart} -n deconflict --wait --values values.yaml"
+    ));
     reader.runs("delete mutatingwebhookconfiguration,deployment");
     eventually("nothing is merged", || {
         installation.stale_write().code == 409

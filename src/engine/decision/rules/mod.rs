@@ -34,12 +34,6 @@ struct Rule {
     holds: Holds,
     /// `None` lets the write pass.
     check: fn(&StaleWrite<'_>) -> Option<Findings>,
-    /// Ends the sentence "The 409 stays when".
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "the manual's table is generated from it")
-    )]
-    when: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +61,6 @@ const RULES: &[Rule] = &[
         stage: Stage::Precondition,
         holds: Holds::Always,
         check: |stale| (stale.facts.right_to_read == RightToRead::Missing).then(Findings::default),
-        when: "the client [may not read the object](#a-merge-grants-nothing)",
     },
     Rule {
         reason: Reason::Unavailable,
@@ -81,7 +74,6 @@ const RULES: &[Rule] = &[
                 .is_none()
                 .then(Findings::default)
         },
-        when: "the write is to `/scale`, and the object that it scales is not known",
     },
     Rule {
         reason: Reason::BaseUnavailable,
@@ -91,63 +83,54 @@ const RULES: &[Rule] = &[
             let needs_base = !stale.overwrites || !stale.update.rules.guard.is_empty();
             (needs_base && stale.stored_base.is_none()).then(Findings::default)
         },
-        when: "a merge or a `guard` needs the base, and [it is gone](merging.md#where-the-base-comes-from)",
     },
     Rule {
         reason: Reason::GuardChanged,
         stage: Stage::Precondition,
         holds: Holds::Always,
         check: guard::has_changed,
-        when: "a path in the registration's `guard` has changed",
     },
     Rule {
         reason: Reason::KnownLock,
         stage: Stage::Precondition,
         holds: Holds::Always,
         check: locks::passes_a_lock,
-        when: "a well-known controller [relies on this 409](#known-locks)",
     },
     Rule {
         reason: Reason::OlderGeneration,
         stage: Stage::Precondition,
         holds: Holds::ForMerges,
         check: generation::is_older,
-        when: "the write has a lower `observedGeneration` than the one that it would replace under [`recomputed`](recomputed.md)",
     },
     Rule {
         reason: Reason::NotAGauge,
         stage: Stage::Precondition,
         holds: Holds::ForMerges,
         check: own_changes::would_replace_a_claim,
-        when: "the write would replace a string, a time or a list of the client's own, under [a `recomputed` path that covers only gauges](recomputed.md#a-wide-path-covers-only-gauges)",
     },
     Rule {
         reason: Reason::NoChange,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: rollback::may_be_meant,
-        when: "the client sent back what it read, and neither `recomputed` nor `sameValue: Accept` is set",
     },
     Rule {
         reason: Reason::Blended,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: own_changes::would_be_mixed,
-        when: "the request [does not know of the client's own earlier change](#the-clients-own-status-is-never-mixed) to the status",
     },
     Rule {
         reason: Reason::FinalizerOnDeleted,
         stage: Stage::Postcondition,
         holds: Holds::Always,
         check: deletion::adds_late_finalizer,
-        when: "the write adds a finalizer to an object that [is being deleted](#a-deletion-ends-the-clients-knowledge)",
     },
     Rule {
         reason: Reason::DeletionBegan,
         stage: Stage::Postcondition,
         holds: Holds::Always,
         check: deletion::outlives_deletion,
-        when: "the object [began to be deleted](#a-deletion-ends-the-clients-knowledge) after the client read it",
     },
     Rule {
         reason: Reason::IndexSlipped,
@@ -159,49 +142,42 @@ const RULES: &[Rule] = &[
                 .and_then(|_| stale.verb.slipped_index())
                 .map(Findings::at)
         },
-        when: "the write may be [a JSON patch whose index now names another item](#a-json-patch-whose-index-slipped)",
     },
     Rule {
         reason: Reason::WouldFail,
         stage: Stage::Postcondition,
         holds: Holds::Always,
         check: doomed::is_invalid,
-        when: "the API server [would refuse the result](#a-result-that-the-api-server-would-refuse) as invalid",
     },
     Rule {
         reason: Reason::ConditionChanged,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: conditions::would_be_divided,
-        when: "two writes changed different fields of [one condition](#a-condition-is-indivisible)",
     },
     Rule {
         reason: Reason::StatusChanged,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: halves::status_has_changed,
-        when: "a controller writes the main resource, and [the status has changed](#a-controllers-write-does-not-merge-over-the-other-half)",
     },
     Rule {
         reason: Reason::SpecChanged,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: halves::spec_has_changed,
-        when: "a controller writes either half, and [the spec has changed](#a-controllers-write-does-not-merge-over-the-other-half)",
     },
     Rule {
         reason: Reason::FinalizersChanged,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: halves::finalizers_have_changed,
-        when: "a controller that keeps a finalizer writes the status, and [another manager has changed the finalizers](#a-controllers-write-does-not-merge-over-the-other-half)",
     },
     Rule {
         reason: Reason::MergeUnseen,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: receipts::undoes_a_merge,
-        when: "the write changes what the client's earlier merge stored, and [does not show that it has seen it](#a-merge-leaves-a-receipt)",
     },
     // Answering 200 would tell the client that an edit was stored which was dropped.
     Rule {
@@ -209,14 +185,12 @@ const RULES: &[Rule] = &[
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: |stale| (stale.verb.entries() == Entries::Other).then(Findings::default),
-        when: "the request's `managedFields` follow from neither the base's nor the live ones",
     },
     Rule {
         reason: Reason::NoReceipt,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: receipts::cannot_be_left,
-        when: "the write stores nothing new and so [can leave no receipt](#a-merge-leaves-a-receipt), and neither `recomputed` nor `sameValue: Accept` is set",
     },
     // These two come last, since the first may need requests and the second would hide a real conflict.
     Rule {
@@ -224,14 +198,12 @@ const RULES: &[Rule] = &[
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: changed_hands::was_set_back,
-        when: "the write changes a field that [was changed and set back](#a-field-that-was-set-back-has-changed)",
     },
     Rule {
         reason: Reason::EarlierMutator,
         stage: Stage::Postcondition,
         holds: Holds::ForMerges,
         check: |stale| stale.facts.earlier_mutator.clone().map(Findings::noting),
-        when: "a mutating policy or webhook [ran before deconflict](#an-earlier-mutator-has-to-see-the-result), and will not run again",
     },
     // The owners are stored too, and can be half of an object.
     Rule {
@@ -239,7 +211,6 @@ const RULES: &[Rule] = &[
         stage: Stage::Finished,
         holds: Holds::Always,
         check: doomed::is_too_large,
-        when: "the result is [too large for etcd](#a-result-that-the-api-server-would-refuse)",
     },
 ];
 
@@ -261,20 +232,20 @@ mod tests {
     use crate::engine::generated::assert_table;
 
     #[test]
-    fn the_manual_lists_every_rule_in_its_order() {
+    fn the_manual_lists_every_rule() {
         assert!(RULES.is_sorted_by_key(|rule| rule.stage as u8));
-        let rows = RULES.iter().map(|rule| {
-            let overwrite = if rule.holds == Holds::Always {
-                "yes"
-            } else {
-                "no"
-            };
-            format!("| `{}` | {} | {overwrite} |", rule.reason, rule.when)
-        });
-        assert_table(
-            "safety.md",
-            "| Reason | The 409 stays when | Under `Overwrite` |",
-            rows,
-        );
+        let row = |(strategy, holds)| {
+            let own = RULES.iter().filter(|rule| rule.holds == holds);
+            let mut reasons = Vec::from_iter(own.map(|rule| format!("`{}`", rule.reason)));
+            reasons.sort();
+            reasons.dedup();
+            format!("| {strategy} | {} |", reasons.join(", "))
+        };
+        let strategies = [
+            ("`Merge` and `Overwrite`", Holds::Always),
+            ("`Merge` alone", Holds::ForMerges),
+        ];
+        let rows = strategies.into_iter().map(row);
+        assert_table("safety.md", "| Under | These rules hold |", rows);
     }
 }
