@@ -27,5 +27,6 @@ spec:
     # An upgrade in between still conflicts.
     formerManagers: [clusterrole-aggregation-controller]
   # Without this each upgrade would empty the role, until the controller filled it again.
+  # `deconflict suggest` offers `yield` here instead, under which a change to the chart's rules gets its 409.
   # While deconflict is away, every upgrade of the role fails, until `deconflict sweep --hand-back`.
   preserve: [/rules]

@@ -3,7 +3,8 @@
 #
 #   Operation cannot be fulfilled on deployments.apps "web": the object has been modified
 #
-# If the repository is yours, remove the version from it instead.
+# If the repository is yours, remove the version from it instead. Both tools always force, so neither
+# ever conflicts with another field manager.
 #
 # Tested against kubectl as a stand-in, not against Argo CD or Flux themselves.
 # Each namespace opts in: kubectl label namespace NAME deconflict.dev/enabled=true

@@ -3,7 +3,8 @@
 #
 #   Apply failed with 1 conflict: conflict with "kube-controller-manager" with subresource "scale" using apps/v1: .spec.replicas
 #
-# If the chart is yours, or has a value for it, leave `replicas` out instead.
+# If the chart is yours, or has a value for it, leave `replicas` out instead. `deconflict suggest -A` names the
+# releases that have this conflict.
 #
 # Tested with Helm 4, Helm 3 and the HorizontalPodAutoscaler's controller themselves.
 # Each namespace opts in: kubectl label namespace NAME deconflict.dev/enabled=true
