@@ -14,7 +14,7 @@ use crate::{
         load_type,
         lookup::{self, Stored},
     },
-    diagnose::inspect::{Question, Surroundings, gather},
+    diagnose::inspect::{Question, Surroundings, Verb, flaw, gather},
     engine::{
         object::{Labels, Object as _},
         registration::{RegisteredClient, User},
@@ -106,6 +106,16 @@ impl<'a> Online<'a> {
             }
         };
         let mut doubts = self.doubts.clone();
+        // The same deploy may change the schema first.
+        if question.verb == Verb::Apply
+            && question.subresource.is_empty()
+            && let Some(flaw) = flaw(&question.object, &resource)
+        {
+            let (kind, name) = (&resource.kind, question.object.name());
+            doubts.push(format!(
+                "the API server refuses to apply {kind} {name} while {flaw}"
+            ));
+        }
         let namespace_labels = match question.namespace_in(&resource)? {
             None => Labels::new(),
             Some(name) => match lookup::namespace_labels(&self.client, name).await {

@@ -140,7 +140,7 @@ fn remarks(inquiry: &Inquiry) -> Vec<String> {
     let mut lines = Vec::new();
     let name = |it: &Checked| format!("{}/{}", it.namespace, it.name);
     for release in &inquiry.releases {
-        let unread = release.cause.iter();
+        let unread = (release.cause.iter()).filter(|_| release.verdict == Verdict::Unread);
         lines.extend(
             unread
                 .map(|cause| format!("The release {} could not be read: {cause}.", name(release))),

@@ -17,7 +17,7 @@ pub(super) struct Inquiry {
     pub gaps: Vec<String>,
     /// The objects whose manifest holds a resourceVersion.
     pub versioned: Vec<String>,
-    /// A sentence for each stale write that no fix here will help.
+    /// A sentence for each write that no fix here will help.
     pub unhelped: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ pub(super) struct Checked {
     pub namespace: String,
     pub name: String,
     pub verdict: Verdict,
-    /// Why it could not be read.
+    /// Why it could not be read, or fails whatever becomes of its conflicts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     pub client_side: bool,

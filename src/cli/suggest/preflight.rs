@@ -21,6 +21,7 @@ use crate::{
     },
     diagnose::{
         advice::{Rival, Sight, Tool, names},
+        inspect::flaw,
         suggest::{Deploy, InvolvedObject},
     },
     engine::{
@@ -31,6 +32,8 @@ use crate::{
 
 const AT_ONCE: usize = 8;
 const RELEASES_A_PROGRESS_LINE: usize = 100;
+const PENDING: &str =
+    "an operation is pending; if no Helm is at work on it, roll it back or uninstall it";
 
 /// An object whose apply will be refused.
 struct Refusal {
@@ -44,11 +47,19 @@ pub(super) async fn run(args: &Args, sights: &Sights, noted: &BTreeSet<Id>, inqu
     let histories = list(args, sights, noted).await;
     let all = histories.len();
     let check = async |(id, history): (Id, Result<History, String>)| {
+        let mut checked = Checked {
+            namespace: id.namespace.clone(),
+            name: id.name.clone(),
+            verdict: Verdict::Passes,
+            cause: None,
+            client_side: false,
+            resets_replicas: Vec::new(),
+        };
         let outcome = match history {
-            Ok(history) => check(args, sights, &id, &history).await,
+            Ok(history) => check(args, sights, &id, &history, &mut checked).await,
             Err(cause) => Err(anyhow::anyhow!(cause)),
         };
-        (id, outcome)
+        (id.to_string(), checked, outcome)
     };
     let mut outcomes = pin!(
         stream::iter(histories)
@@ -56,25 +67,20 @@ pub(super) async fn run(args: &Args, sights: &Sights, noted: &BTreeSet<Id>, inqu
             .buffered(AT_ONCE)
             .enumerate()
     );
-    while let Some((done, (id, outcome))) = outcomes.next().await {
+    while let Some((done, (release, mut checked, outcome))) = outcomes.next().await {
         if done > 0 && done % RELEASES_A_PROGRESS_LINE == 0 {
             output::progress(format_args!("Checked {done} of {all} Helm releases."));
         }
-        let release = id.to_string();
-        let mut checked = Checked {
-            namespace: id.namespace,
-            name: id.name,
-            verdict: Verdict::Passes,
-            cause: None,
-            client_side: false,
-            resets_replicas: Vec::new(),
-        };
         match outcome {
-            Ok(None) => continue,
-            Ok(Some((is_client_side, refusals))) => {
-                checked.client_side = is_client_side;
-                for refusal in &refusals {
-                    refusal.record(&release, &mut checked, inquiry);
+            Ok(None) if checked.cause.is_none() => continue,
+            Ok(refusals) => {
+                for refusal in refusals.iter().flatten() {
+                    checked.verdict = Verdict::Fails;
+                    refusal.record(&release, inquiry);
+                }
+                if let Some(cause) = &checked.cause {
+                    checked.verdict = Verdict::Fails;
+                    (inquiry.unhelped).push(format!("In the release {release}, {cause}."));
                 }
             }
             Err(error) => {
@@ -135,21 +141,24 @@ async fn list(
     found
 }
 
-/// Whether the release is on client-side patches, and its refusals. `None` if it is not installed.
+/// `None` if the release is not installed. What is no conflict goes into `checked`.
 async fn check(
     args: &Args,
     sights: &Sights,
     id: &Id,
     history: &History,
-) -> anyhow::Result<Option<(bool, Vec<Refusal>)>> {
+    checked: &mut Checked,
+) -> anyhow::Result<Option<Vec<Refusal>>> {
+    checked.cause = history.is_pending().then(|| PENDING.to_owned());
     let Some(release) = history.read(&sights.client, id, false).await? else {
         return Ok(None);
     };
+    checked.client_side = release.is_client_side;
     let mut refusals = Vec::new();
     for manifest in &release.next {
-        refusals.extend(refusal(args, sights, &release, manifest).await?);
+        refusals.extend(refusal(args, sights, &release, manifest, checked).await?);
     }
-    Ok(Some((release.is_client_side, refusals)))
+    Ok(Some(refusals))
 }
 
 async fn refusal(
@@ -157,8 +166,25 @@ async fn refusal(
     sights: &Sights,
     release: &Release,
     manifest: &Value,
+    checked: &mut Checked,
 ) -> anyhow::Result<Option<Refusal>> {
-    let resource = sights.type_of(manifest).await?;
+    let is_away = |api: &String| manifest["apiVersion"] == *api;
+    let is_retired = || {
+        sights.served_as(manifest).is_none() && !sights.served.unavailable(&[]).iter().any(is_away)
+    };
+    let resource = match sights.type_of(manifest).await {
+        Err(error) if is_retired() => {
+            checked.cause.get_or_insert(error.to_string());
+            return Ok(None);
+        }
+        loaded => loaded?,
+    };
+    if let Some(flaw) = flaw(manifest, &resource) {
+        let (kind, name) = (&resource.kind, manifest.name());
+        let cause =
+            format!("the chart has to change, since no apply of {kind} {name} passes while {flaw}");
+        checked.cause.get_or_insert(cause);
+    }
     // Helm creates what is missing.
     let Some(live) = sights
         .read(&resource, manifest.namespace(), manifest.name())
@@ -166,18 +192,29 @@ async fn refusal(
     else {
         return Ok(None);
     };
-    let mut sight = sights.of(resource, live).await;
-    sight.manifests = release.manifests_of(&sight.object);
     let manager = args.field_manager.as_deref();
-    let manager = manager
-        .unwrap_or_else(|| last_helm(&sight.object))
-        .to_owned();
-    let rivals = sight.predict(&manager)?;
-    if rivals.is_empty() || names::is_flux(&manager) {
+    let manager = manager.unwrap_or_else(|| last_helm(&live)).to_owned();
+    if names::is_flux(&manager) {
         return Ok(None);
     }
-    sights.find_autoscaler(&mut sight).await;
-    Ok(Some(Refusal {
+    // Helm patches a custom resource only where its manifest has changed.
+    let declared = &manifest["spec"]["replicas"];
+    let resets = release.is_client_side
+        && !resource.custom
+        && declared.is_number()
+        && *declared != live["spec"]["replicas"];
+    let mut sight = sights.of(resource, live).await;
+    sight.manifests = release.manifests_of(&sight.object);
+    let rivals = sight.predict(&manager)?;
+    if resets || !rivals.is_empty() {
+        sights.find_autoscaler(&mut sight).await;
+    }
+    // After a scale to 0 the replicas have no owner.
+    let is_scaler = |rival| sight.apply(&manager, Tool::Helm).is_scaled_by(rival);
+    if resets && (sight.has_autoscaler == Some(true) || rivals.iter().any(is_scaler)) {
+        checked.resets_replicas.push(place_of(&sight).describe());
+    }
+    Ok((!rivals.is_empty()).then_some(Refusal {
         sight,
         manager,
         rivals,
@@ -193,25 +230,19 @@ fn last_helm(object: &Value) -> &str {
         .map_or(names::HELM, |it| it.manager())
 }
 
+fn place_of(sight: &Sight) -> InvolvedObject<'_> {
+    InvolvedObject {
+        group: &sight.surroundings.resource.group,
+        resource: &sight.surroundings.resource.plural,
+        subresource: "",
+        namespace: sight.object.namespace(),
+        name: sight.object.name(),
+    }
+}
+
 impl Refusal {
-    fn record(&self, release: &str, checked: &mut Checked, inquiry: &mut Inquiry) {
-        let (resource, object) = (&self.sight.surroundings.resource, &self.sight.object);
-        let place = InvolvedObject {
-            group: &resource.group,
-            resource: &resource.plural,
-            subresource: "",
-            namespace: object.namespace(),
-            name: object.name(),
-        };
-        checked.verdict = Verdict::Fails;
-        // Helm patches a custom resource only where its manifest has changed.
-        let apply = self.sight.apply(&self.manager, Tool::Helm);
-        if checked.client_side
-            && !resource.custom
-            && self.rivals.iter().any(|it| apply.is_scaled_by(it))
-        {
-            checked.resets_replicas.push(place.describe());
-        }
+    fn record(&self, release: &str, inquiry: &mut Inquiry) {
+        let place = place_of(&self.sight);
         let deploy = Deploy {
             user: inquiry.user.as_deref(),
             manager: &self.manager,

@@ -41,8 +41,8 @@ pub(super) enum Store {
 /// The records of one release, unread.
 pub(super) struct History {
     store: Store,
-    /// By number, the newest first: the record's name, and whether it is the last good deploy.
-    revisions: BTreeMap<Reverse<u64>, (String, bool)>,
+    /// By number, the newest first: the record's name, and its status.
+    revisions: BTreeMap<Reverse<u64>, (String, String)>,
 }
 
 pub(super) struct Release {
@@ -68,7 +68,6 @@ struct Record {
 #[serde(default)]
 struct Info {
     description: String,
-    status: String,
 }
 
 impl Id {
@@ -129,14 +128,20 @@ impl Store {
                 store: self,
                 revisions: BTreeMap::new(),
             });
-            let is_deployed = label("status") == "deployed";
-            (history.revisions).insert(Reverse(number), (raw.metadata.name, is_deployed));
+            let status = label("status").to_owned();
+            (history.revisions).insert(Reverse(number), (raw.metadata.name, status));
         }
         Ok(found)
     }
 }
 
 impl History {
+    /// Whether Helm is at work on it, or was killed while it was.
+    pub(super) fn is_pending(&self) -> bool {
+        let newest = self.revisions.values().next();
+        newest.is_some_and(|(_, status)| status.starts_with("pending"))
+    }
+
     /// `None` if nothing of it is installed. With `is_after_error`, a failed upgrade counts even if it was
     /// rolled back.
     pub(super) async fn read(
@@ -146,17 +151,14 @@ impl History {
         is_after_error: bool,
     ) -> anyhow::Result<Option<Release>> {
         let (mut deployed, mut failed, mut method) = (None, None, None);
-        for (name, is_deployed) in self.revisions.values() {
+        for (name, status) in self.revisions.values() {
             let record = self.fetch(client, &id.namespace, name).await?;
             method.get_or_insert_with(|| record.apply_method.clone());
-            let Info {
-                description,
-                status,
-            } = &record.info;
+            let description = &record.info.description;
             let is_rollback = description.starts_with("Rollback ");
             // A rollback that fails marks the failed upgrade before it as superseded.
             let has_failed = status == "failed" || description.contains("\" failed: ");
-            if *is_deployed && deployed.is_none() {
+            if status == "deployed" && deployed.is_none() {
                 deployed = Some(record);
                 if is_rollback && is_after_error {
                     continue;
@@ -168,10 +170,7 @@ impl History {
             }
             break;
         }
-        let last_good = self
-            .revisions
-            .values()
-            .find(|(_, is_deployed)| *is_deployed);
+        let last_good = self.revisions.values().find(|(_, it)| it == "deployed");
         if let (None, Some((name, _))) = (&deployed, last_good) {
             deployed = Some(self.fetch(client, &id.namespace, name).await?);
         }
@@ -221,6 +220,8 @@ impl Record {
         }});
         let documents = manifest::parse("its manifest", self.manifest.as_bytes())?;
         let mut objects = Vec::from_iter(documents.into_iter().map(|it| it.object));
+        // Helm creates an object with a generated name anew each time.
+        objects.retain(|it| !it.name().is_empty());
         for object in &mut objects {
             json_patch::merge(object, &marks);
             if object.namespace().is_none() {

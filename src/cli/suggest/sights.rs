@@ -116,13 +116,17 @@ impl Sights {
         Some(sight)
     }
 
+    pub(super) fn served_as(&self, manifest: &Value) -> Option<&ResourceType> {
+        let mut served = self.served.all().iter().map(|found| &found.resource);
+        served.find(|it| manifest["kind"] == it.kind && manifest["apiVersion"] == it.api_version())
+    }
+
     /// With its schema.
     pub(super) async fn type_of(&self, manifest: &Value) -> anyhow::Result<Arc<ResourceType>> {
         let text = |key: &str| manifest[key].as_str().unwrap_or_default().to_owned();
         let key @ (api_version, kind) = &(text("apiVersion"), text("kind"));
         let load = async {
-            let mut served = self.served.all().iter().map(|found| &found.resource);
-            let resource = (served.find(|it| it.kind == *kind && it.api_version() == *api_version))
+            let resource = (self.served_as(manifest))
                 .ok_or_else(|| anyhow!("the cluster has no kind {kind} in {api_version}"))?;
             anyhow::Ok(Arc::new(load_type(&self.client, resource).await?))
         };

@@ -17,6 +17,7 @@ use crate::{
     diagnose::inspect::{self, Surroundings},
     engine::{
         object::{Labels, Object as _},
+        ownership::Entry,
         parking::{self, Extent, Place},
         path::{MAX_PATHS, Path},
         registration::{
@@ -96,8 +97,8 @@ impl Sight {
         let Some(manifests) = &self.manifests else {
             return Ok(Vec::new());
         };
-        let contested = self.surroundings.contested(&manifests.next, manager)?;
-        Ok(Rival::all_in(&self.object, &contested))
+        let losses = self.surroundings.losses(&manifests.next, manager)?;
+        Ok(losses.iter().map(Entry).map(Rival::of_entry).collect())
     }
 
     /// Whether `rival` loses all its fields once the sweep has served `ownership` too.

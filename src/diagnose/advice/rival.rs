@@ -23,34 +23,11 @@ pub(crate) struct Rival {
 impl Rival {
     /// With every value of the entry in dispute.
     pub(crate) fn of_entry(entry: Entry<'_>) -> Self {
-        Self::owning(entry, &entry.owned_fields().unwrap_or_default())
-    }
-
-    /// Those who own some of `contested`, the fields that an apply would change.
-    pub(crate) fn all_in(object: &Value, contested: &FieldSet) -> Vec<Self> {
-        let mut rivals = Vec::from_iter(entries(object).map(|entry| {
-            let owned = entry.owned_fields().unwrap_or_default();
-            Self::owning(entry, &owned.intersection(contested))
-        }));
-        if rivals.is_empty() {
-            let mut fields = fields::values_in(contested);
-            fields.retain(|place| fields::value_at(object, place).is_some());
-            rivals.push(Self {
-                manager: BEFORE_FIRST_APPLY.to_owned(),
-                fields,
-                ..Self::default()
-            });
-        }
-        rivals.retain(|rival| !rival.fields.is_empty());
-        rivals
-    }
-
-    fn owning(entry: Entry<'_>, fields: &FieldSet) -> Self {
         Self {
             manager: entry.manager().to_owned(),
             subresource: entry.subresource().to_owned(),
             is_apply: entry.is_apply(),
-            fields: fields::values_in(fields),
+            fields: fields::values_in(&entry.owned_fields().unwrap_or_default()),
         }
     }
 

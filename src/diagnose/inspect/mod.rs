@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use self::api_server_model::IncomingWrite;
 pub(crate) use self::{
+    api_server_model::flaw,
     mask::SecretMask,
     question::{Question, Verb, user_with_implied_groups},
     verdict::Verdict,
@@ -24,7 +25,7 @@ use crate::{
     engine::{
         decision::{self, Decision, Environment, Facts, Needs, Reason, RightToRead},
         object::Labels,
-        ownership::{FieldSet, FieldsError},
+        ownership::FieldsError,
         parking::{self, DigestKey, Extent},
         policy::Policy,
         registration::{RegisteredClient, passes_webhooks},
@@ -81,8 +82,8 @@ pub(crate) enum Error {
 }
 
 impl Surroundings {
-    /// The fields that an apply of `manifest` would change, if it is refused for some of them.
-    pub(crate) fn contested(&self, manifest: &Value, manager: &str) -> Result<FieldSet, Error> {
+    /// The entries that refuse an apply of `manifest`, each with only the fields in dispute.
+    pub(crate) fn losses(&self, manifest: &Value, manager: &str) -> Result<Vec<Value>, Error> {
         let question = Question {
             verb: Verb::Apply,
             user: String::new(),
@@ -94,13 +95,7 @@ impl Surroundings {
             live: None,
             base: None,
         };
-        let incoming = self.receive(&question, self.live.as_ref())?;
-        let is_refused = !incoming.conflicts.is_empty();
-        Ok(if is_refused {
-            incoming.contested
-        } else {
-            FieldSet::default()
-        })
+        Ok(self.receive(&question, self.live.as_ref())?.losses)
     }
 
     pub(crate) fn policy(&self, object: &Value) -> Policy<'_> {

@@ -20,8 +20,8 @@ use crate::engine::{
 /// The object as a forced apply would leave it, and what stands in the way of one that is not forced.
 pub(super) struct Applied {
     pub object: Value,
-    /// The fields that it changes, and so may not share with another manager.
-    pub contested: FieldSet,
+    /// The entries of others, each with only the fields that it would lose.
+    pub losses: Vec<Value>,
     pub conflicts: Vec<FieldConflict>,
 }
 
@@ -70,6 +70,16 @@ pub(super) fn apply(
         conflicts::among(&others, &contested, &object, layout)
     };
 
+    let losses = entries(&start)
+        .zip(&others)
+        .filter_map(|(entry, (_, fields))| {
+            let lost = Some(fields.intersection(&contested)).filter(|it| !it.is_empty())?;
+            let mut entry = entry.0.clone();
+            entry["fieldsV1"] = lost.to_fields_v1();
+            Some(entry)
+        });
+    let losses = losses.collect();
+
     let mut owners = carry_owners(&start, &Value::Null, &changes)?;
     let declared = without(&declared, &layout.declared(&unowned));
     if !declared.is_empty() {
@@ -87,7 +97,7 @@ pub(super) fn apply(
     decode::normalize(&mut object, live, layout);
     Ok(Applied {
         object,
-        contested,
+        losses,
         conflicts,
     })
 }

@@ -5,6 +5,7 @@ mod apply;
 mod conflicts;
 mod conversion;
 mod decode;
+mod flaw;
 mod layout;
 mod overlay;
 mod prune;
@@ -14,6 +15,7 @@ mod tests;
 
 use serde_json::{Value, json};
 
+pub(crate) use self::flaw::flaw;
 use self::{apply::Applied, layout::Layout};
 use super::{Error, Question, Verb, user_with_implied_groups};
 use crate::engine::{
@@ -30,8 +32,8 @@ pub(super) struct IncomingWrite {
     pub write: Write,
     /// The fields of others that an apply would change. With any, it never reaches a webhook.
     pub conflicts: Vec<FieldConflict>,
-    /// All the fields that such an apply would change.
-    pub contested: FieldSet,
+    /// The same, as the parts of those managers' entries.
+    pub losses: Vec<Value>,
 }
 
 /// Whose entry a write goes into.
@@ -66,12 +68,12 @@ impl IncomingWrite {
         let layout = Layout::of(resource, subresource);
         let Applied {
             object,
-            contested,
+            losses,
             conflicts,
         } = match question.verb {
             Verb::Update => Applied {
                 object: update(sent, live.as_ref(), writer, layout)?,
-                contested: FieldSet::default(),
+                losses: Vec::new(),
                 conflicts: Vec::new(),
             },
             Verb::Apply => apply::apply(&sent, live.as_ref(), writer, question.force, layout)?,
@@ -91,7 +93,7 @@ impl IncomingWrite {
         Ok(Self {
             write,
             conflicts,
-            contested,
+            losses,
         })
     }
 }
