@@ -11,7 +11,7 @@ use crate::{
     chart,
     common::{ROUNDS, Samples, print_row, seconds},
     single::registered_scene,
-    writer::{Writer, connect},
+    writer::{FAR, Writer, connect},
 };
 
 const BACKOFF: Duration = Duration::from_millis(10);
@@ -21,6 +21,7 @@ pub struct Work {
     writers: usize,
     writes: usize,
     object_bytes: usize,
+    round_trip: Duration,
 }
 
 impl Work {
@@ -29,6 +30,7 @@ impl Work {
             writers,
             writes: 512,
             object_bytes: 2000,
+            round_trip: Duration::ZERO,
         }
     }
 }
@@ -47,11 +49,19 @@ pub fn one_replica() {
     chart::save(&points);
 }
 
+pub fn from_afar() {
+    let work = Work {
+        round_trip: FAR,
+        ..Work::small(16)
+    };
+    compare(&registered_scene(), work, ", from 20 ms away");
+}
+
 pub fn large_object() {
     let work = Work {
-        writers: 16,
         writes: 64,
         object_bytes: 900_000,
+        ..Work::small(16)
     };
     compare(&registered_scene(), work, ", of 900 KB");
 }
@@ -143,6 +153,7 @@ fn compare(scene: &Scene, work: Work, note: &str) -> [f64; 2] {
     let writers = work.writers;
     let target = match (writers, work.object_bytes) {
         (1, _) => "",
+        _ if work.round_trip == FAR => "at least 3x",
         (16, ..100_000) => "at least 2.3x",
         _ => "at least 1x",
     };
@@ -160,6 +171,7 @@ pub fn run(scene: &Scene, work: Work, registered: bool) -> Run {
         writers,
         writes,
         object_bytes,
+        round_trip,
     } = work;
     let object = scene.create(config_map(json!({"payload": "x".repeat(object_bytes)})));
     let writer = |number| {
@@ -171,6 +183,8 @@ pub fn run(scene: &Scene, work: Work, registered: bool) -> Run {
         )
     };
     let mut team: Vec<_> = (0..writers).map(writer).collect();
+    team.iter_mut()
+        .for_each(|writer| writer.round_trip = round_trip);
     let calls = || {
         scene
             .cluster()

@@ -55,7 +55,14 @@ fn clear(team: &[Client], cached: &[Value]) -> f64 {
             .retain(|name| name != StaleCache::OUR_FINALIZER);
     };
     let job = |client: &Client, index: usize| {
-        put_until_done(client, cached[index].clone(), remove_ours, Duration::ZERO).0
+        put_until_done(
+            client,
+            cached[index].clone(),
+            remove_ours,
+            Duration::ZERO,
+            Duration::ZERO,
+        )
+        .0
     };
     let (elapsed, stored) = seconds(|| in_parallel(team, PODS, job));
     for pod in stored {

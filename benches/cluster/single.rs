@@ -7,7 +7,7 @@ use support::{Client, Scene, Stack, registration};
 
 use crate::{
     common::{ROUNDS, print_row, seconds, side_by_side},
-    writer::{Writer, connect, two_kilobyte_config_map},
+    writer::{FAR, Writer, connect, two_kilobyte_config_map},
 };
 
 const WRITES_A_ROUND: usize = 300;
@@ -46,6 +46,16 @@ pub fn stale() {
     let pair =
         [true, false].map(|registered| Contestant::new(&scene, connect(&scene, registered), true));
     compare("One stale write to a 2 KB ConfigMap", "at most 0.70x", pair);
+}
+
+pub fn stale_from_afar() {
+    let scene = registered_scene();
+    let pair = [true, false].map(|registered| {
+        let mut contestant = Contestant::new(&scene, connect(&scene, registered), true);
+        contestant.writer.round_trip = FAR;
+        contestant
+    });
+    compare("One stale write, from 20 ms away", "at most 0.35x", pair);
 }
 
 pub fn bystander() {
@@ -158,14 +168,20 @@ impl Contestant {
 
 /// The ratio of the total times, so that slow writes count in full.
 pub fn compare(work: &str, target: &str, mut pair: [Contestant; 2]) {
+    let is_far = !pair[0].writer.round_trip.is_zero();
+    let writes = if is_far {
+        WRITES_A_ROUND / 5
+    } else {
+        WRITES_A_ROUND
+    };
     let mut round = |_| {
         let mut totals = [0.0; 2];
-        for turn in 0..WRITES_A_ROUND {
+        for turn in 0..writes {
             for side in [turn % 2, 1 - turn % 2] {
                 totals[side] += pair[side].take_turn(turn);
             }
         }
-        totals.map(|total| total * 1000.0 / WRITES_A_ROUND as f64)
+        totals.map(|total| total * 1000.0 / writes as f64)
     };
     round(0);
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();

@@ -4,7 +4,10 @@ use std::{thread, time::Duration};
 
 use serde_json::{Value, json};
 
-use support::{Client, Scene, config_map};
+use support::{Client, Reply, Scene, config_map};
+
+/// The round trip of a pipeline or a laptop.
+pub const FAR: Duration = Duration::from_millis(20);
 
 /// Counts in one key of an object, and continues from the object that each write returns.
 pub struct Writer {
@@ -13,6 +16,8 @@ pub struct Writer {
     object: Value,
     /// The pause before a retry.
     backoff: Duration,
+    /// What the network adds to each request.
+    pub round_trip: Duration,
     pub acknowledged: u64,
     pub first_try: u64,
 }
@@ -24,6 +29,7 @@ impl Writer {
             key: key.to_owned(),
             object: object.clone(),
             backoff,
+            round_trip: Duration::ZERO,
             acknowledged: 0,
             first_try: 0,
         }
@@ -33,8 +39,13 @@ impl Writer {
         let key = &self.key;
         let add_one =
             |object: &mut Value| object["data"][key] = (count(object, key) + 1).to_string().into();
-        let (stored, retries) =
-            put_until_done(&self.client, self.object.take(), add_one, self.backoff);
+        let (stored, retries) = put_until_done(
+            &self.client,
+            self.object.take(),
+            add_one,
+            self.backoff,
+            self.round_trip,
+        );
         self.object = stored;
         self.acknowledged += 1;
         self.first_try += u64::from(retries == 0);
@@ -62,16 +73,23 @@ pub fn put_until_done(
     mut object: Value,
     edit: impl Fn(&mut Value),
     backoff: Duration,
+    round_trip: Duration,
 ) -> (Value, u32) {
+    let across = |request: &dyn Fn() -> Reply| {
+        thread::sleep(round_trip / 2);
+        let reply = request();
+        thread::sleep(round_trip / 2);
+        reply
+    };
     for retries in 0.. {
         edit(&mut object);
-        let reply = client.put(&object);
+        let reply = across(&|| client.put(&object));
         if reply.is_ok() {
             return (reply.ok(), retries);
         }
         reply.expect_code(409);
         thread::sleep(backoff);
-        object = client.get(&object).ok();
+        object = across(&|| client.get(&object)).ok();
     }
     unreachable!("the retries never end")
 }
