@@ -147,13 +147,15 @@ fn the_log_of_a_merge_names_what_it_merged_over() {
         .send_as(&scene.client)
         .ok();
 
-    let logs = scene.webhook().logs();
-    let line = logs
-        .lines()
-        .find(|line| line.contains(&scene.name) && line.contains("Merged"))
-        .unwrap();
+    let line = eventually_some("the merge is logged", || {
+        let logs = scene.webhook().logs();
+        let mut lines = logs.lines().filter(|line| line.contains(&scene.name));
+        lines
+            .find(|line| line.contains("Merged"))
+            .map(str::to_owned)
+    });
     assert_eq!(
-        serde_json::from_str::<Value>(line).unwrap()["merged_over"],
+        serde_json::from_str::<Value>(&line).unwrap()["merged_over"],
         "/spec/color (other)"
     );
     assert!(!line.contains("hunter2"), "{line}");

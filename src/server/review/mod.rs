@@ -5,6 +5,7 @@ mod gather;
 pub(super) mod guard;
 mod log;
 mod own_names;
+mod record;
 mod rounds;
 
 use std::{sync::Arc, time::Duration};
@@ -20,7 +21,7 @@ use http::{StatusCode, header};
 use tokio::time::{Instant, timeout_at};
 
 pub(super) use self::{gather::Case, own_names::OwnNames};
-use self::{gather::Unavailable, log::log};
+use self::{gather::Unavailable, record::Reviewed};
 use super::{
     App,
     intake::{Rejection, discard},
@@ -118,25 +119,6 @@ impl App {
         }
     }
 
-    /// A yield goes by field manager, so it may be another registration's than the one that covers the user.
-    fn note_ownership(&self, write: &Write, decision: &Decision) {
-        // After a hand-back the API server starts over, and drops this answer.
-        if !decision.patches() || !decision.contested.is_empty() {
-            return;
-        }
-        let stored = |name: &Option<String>| {
-            let registrations = self.view.registrations.borrow();
-            registrations.items.get(name.as_ref()?)?.parsed.clone().ok()
-        };
-        if let Some(registration) = stored(&decision.yielder) {
-            self.counts
-                .note_yield(&registration, write.subject(), &decision.yielded);
-        }
-        if let Some(registration) = stored(&decision.registration) {
-            self.counts.note_takeover(&registration, write, decision);
-        }
-    }
-
     async fn answer(self: &Arc<Self>, body: Body, allowed: Duration) -> Result<Bytes, Rejection> {
         let started = Instant::now();
         let mut received = self.reviews.receive(body).await?;
@@ -161,41 +143,33 @@ impl App {
             pending.map_or_else(|| self.undecided(&write), |pending| Decision { note, ..pending })
         });
         let is_nearly_late = allowed.as_secs() < TIMEOUT_SECONDS.into();
-        let (answer, attempt, sampled) = share.compute(|| {
+        let (answer, follow_up) = share.compute(|| {
             self.own_names.mark_own_conflicts(&write, &mut decision);
             self.repeats.second_tries.note_refusal(&write, &decision);
-            let follow_up = if review.dry_run {
-                None
-            } else {
-                self.follow_up(&write, &mut decision, bytes, is_nearly_late)
-            };
+            let follow_up = (!review.dry_run)
+                .then(|| self.follow_up(&write, &mut decision, bytes, is_nearly_late));
             self.metrics.count_review(&decision, started.elapsed());
-            log(
-                &review.resource,
-                &write,
-                case.as_ref(),
-                &decision,
-                review.dry_run,
-            );
-            if !review.dry_run {
-                self.note_ownership(&write, &decision);
-            }
-            let answer = admission::answer(&review.uid, &decision);
-            let (sighting, attempt) = follow_up.map(|it| (it.sighting, it.attempt)).unzip();
-            let attempt = attempt.flatten();
-            let sampled = case.filter(|case| {
-                sighting.is_some_and(|sighting| self.count(&write, case, &decision, sighting))
-            });
-            (answer, attempt, sampled.map(|case| (write, case, decision)))
+            (
+                admission::answer(&review.uid, &decision),
+                follow_up.flatten(),
+            )
         });
+        let (sighting, attempt) = follow_up.map(|it| (it.sighting, it.attempt)).unzip();
 
         // A waiting review holds only its answer.
-        let answer = share.for_answer(answer);
-        if let Some((write, case, decision)) = sampled {
-            self.sample(write, case, decision, share.split(usize::MAX));
-        }
+        let (answer, share) = (share.for_answer(answer), share.split(usize::MAX));
         drop(received);
-        if let Some(attempt) = attempt
+        let reviewed = Reviewed {
+            resource: review.resource,
+            is_dry_run: review.dry_run,
+            write,
+            case,
+            decision,
+            sighting,
+        };
+        let app = self.clone();
+        tokio::spawn(async move { app.record(reviewed, share) });
+        if let Some(attempt) = attempt.flatten()
             && self.pacer.wait(attempt, started + allowed / 2).await
         {
             self.metrics.paced.inc();
