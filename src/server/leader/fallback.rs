@@ -12,7 +12,7 @@ use tokio::{sync::Notify, time::Instant};
 
 use super::{
     configuration::{Configuration, entries},
-    plan::Plan,
+    plan::{Fallback, Plan},
 };
 use crate::engine::{
     registration::Mode,
@@ -22,52 +22,39 @@ use crate::engine::{
 /// No watch tells when a policy changes, so the whole routing is tried again after this long.
 const LASTS: Duration = Duration::from_secs(5 * 60);
 
-pub(super) struct Fallback {
-    pub routing: Routing,
-    /// For each registration, one of its resources that the cluster refuses, and the answer.
-    pub refused: BTreeMap<String, String>,
-    made: Instant,
-}
-
-impl Fallback {
-    /// `None` if the cluster refuses even the probes alone, or gives no answer.
-    pub(super) async fn find(
-        plan: &Plan,
-        destination: &Destination,
-        configuration: &Configuration,
-        pulse: &Notify,
-    ) -> Option<Self> {
-        let whole = plan.routing();
-        let answers = refused_targets(whole, configuration, pulse).await?;
-        let stored = targets(entries(
-            &configuration.read().await.ok()?.unwrap_or_default(),
-        ));
-        let mut kept = targets(&whole.webhooks);
-        kept.retain(|target| !answers.contains_key(target));
-        let (mut routing, mut refused) = (whole.narrowed_to(&kept), BTreeMap::new());
-        for registration in &plan.registrations {
-            let (name, spec) = (registration.name(), &registration.spec);
-            let own = targets(&plan.routing_of(registration, destination).webhooks);
-            let keeps_values = spec.mode == Mode::Enforce && !spec.preserve.is_empty();
-            for (target, answer) in answers.iter().filter(|(it, _)| own.contains(*it)) {
-                refused.insert(name.to_owned(), format!("{:?}: {answer}", target.1));
-                // The stored rule may be all that keeps a value from being overwritten. The whole
-                // routing stays refused, and so leaves that rule in place.
-                if keeps_values && stored.contains(target) {
-                    routing.clone_from(whole);
-                }
+/// `None` if the cluster refuses even the probes alone, or gives no answer.
+pub(super) async fn find(
+    plan: &Plan,
+    destination: &Destination,
+    configuration: &Configuration,
+    pulse: &Notify,
+) -> Option<Fallback> {
+    let whole = plan.routing();
+    let answers = refused_targets(whole, configuration, pulse).await?;
+    let stored = targets(entries(
+        &configuration.read().await.ok()?.unwrap_or_default(),
+    ));
+    let mut kept = targets(&whole.webhooks);
+    kept.retain(|target| !answers.contains_key(target));
+    let (mut routing, mut refused) = (whole.narrowed_to(&kept), BTreeMap::new());
+    for registration in &plan.registrations {
+        let (name, spec) = (registration.name(), &registration.spec);
+        let own = targets(&plan.routing_of(registration, destination).webhooks);
+        let keeps_values = spec.mode == Mode::Enforce && !spec.preserve.is_empty();
+        for (target, answer) in answers.iter().filter(|(it, _)| own.contains(*it)) {
+            refused.insert(name.to_owned(), format!("{:?}: {answer}", target.1));
+            // The stored rule may be all that keeps a value from being overwritten. The whole
+            // routing stays refused, and so leaves that rule in place.
+            if keeps_values && stored.contains(target) {
+                routing.clone_from(whole);
             }
         }
-        Some(Self {
-            routing,
-            refused,
-            made: Instant::now(),
-        })
     }
-
-    pub(super) fn is_due(&self) -> bool {
-        self.made.elapsed() > LASTS
-    }
+    Some(Fallback {
+        routing,
+        refused,
+        due: Instant::now() + LASTS,
+    })
 }
 
 /// The cluster's answer, for each target that it refuses.

@@ -18,26 +18,21 @@ mod term;
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
-use kube::{Client, api::ListParams};
-use prometheus_client::metrics::gauge::Gauge;
+use kube::api::ListParams;
 use tokio::{
-    sync::{Notify, watch},
+    sync::Notify,
     time::{sleep, timeout},
 };
 
+pub(crate) use self::term::{Leader, Meters};
 use self::{election::Leadership, term::Term};
 use crate::{
     cluster::{
-        View,
         cache::mirror::mirror,
         limits::timers::Timer,
         transport::{api::name_selector, pages::Collection},
     },
-    engine::{
-        registration::OWN_NAME,
-        routing::{Destination, GUARD_NAME, Trust},
-    },
-    server::{counts::Counts, tls::Identity},
+    engine::{registration::OWN_NAME, routing::GUARD_NAME},
 };
 
 /// `Ready` depends on the server's permissions, and no watch tells when those change. So a round
@@ -47,26 +42,6 @@ const ROUND_EVERY: Duration = Duration::from_secs(3);
 const SETTLE: Duration = Duration::from_millis(50);
 /// Renewing the Lease proves little. A leader that cannot do its work for this long leaves it to another.
 const STALLED_AFTER: Duration = Duration::from_secs(90);
-
-#[derive(Clone)]
-pub(crate) struct Leader {
-    pub client: Client,
-    pub view: View,
-    pub destination: Destination,
-    pub trust: watch::Receiver<Trust>,
-    pub identity: Identity,
-    pub meters: Meters,
-    pub counts: Arc<Counts>,
-}
-
-/// All are zero on a replica that does not lead.
-#[derive(Clone, Default)]
-pub(crate) struct Meters {
-    pub leading: Gauge,
-    pub ready: Gauge,
-    pub not_ready: Gauge,
-    pub sweep: sweep::Meters,
-}
 
 impl Leader {
     /// Does the leader's work whenever this replica leads.

@@ -4,9 +4,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use tokio::task::block_in_place;
+use tokio::{task::block_in_place, time::Instant};
 
-use super::fallback::Fallback;
 use crate::{
     cluster::{View, cache::catalog::Catalog},
     engine::{
@@ -32,6 +31,14 @@ pub(super) struct Plan {
     pub registrations: Vec<Arc<RegisteredClient>>,
     catalog: Arc<Catalog>,
     pub trust: Trust,
+}
+
+pub(super) struct Fallback {
+    pub routing: Routing,
+    /// For each registration, one of its resources that the cluster refuses, and the answer.
+    pub refused: BTreeMap<String, String>,
+    /// When the whole routing is tried again.
+    pub due: Instant,
 }
 
 impl Plan {

@@ -7,6 +7,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
+use super::sweep::Progress;
 use crate::{
     cluster::{StoredRegistration, transport::api},
     engine::{
@@ -15,7 +16,6 @@ use crate::{
             Mode, OWN_NAME, Overlap, READY, ReadyReason, RegisteredClient, UNKNOWN_PATH,
         },
     },
-    server::leader::sweep::Progress,
 };
 
 /// What the leader found. It becomes a condition once the stored one has supplied the time of the

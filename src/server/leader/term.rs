@@ -6,12 +6,16 @@ use std::{
 };
 
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
-use tokio::sync::Notify;
+use kube::Client;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 
 use super::{
-    Leader,
     configuration::{self, Configuration, entries},
-    fallback::Fallback,
+    fallback,
     guard::{Guard, Wish, scopes_of},
     plan::Plan,
     readiness::Readiness,
@@ -20,7 +24,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        StoredRegistration,
+        StoredRegistration, View,
         cache::catalog::Catalog,
         guard::{Record, Scope},
         limits::turns::Turns,
@@ -29,8 +33,9 @@ use crate::{
     },
     engine::{
         registration::{Mode, OWN_NAME, ReadyReason, RegisteredClient},
-        routing::RELEASED_PREFIX,
+        routing::{Destination, RELEASED_PREFIX, Trust},
     },
+    server::{counts::Counts, tls::Identity},
 };
 
 /// Of all the sweep's workers together.
@@ -38,6 +43,27 @@ const PATCHES_AT_ONCE: usize = 8;
 
 type Registrations<'a> = [&'a Arc<RegisteredClient>];
 type Established = Result<(), configuration::Error>;
+
+/// What each term of a replica works with.
+#[derive(Clone)]
+pub(crate) struct Leader {
+    pub client: Client,
+    pub view: View,
+    pub destination: Destination,
+    pub trust: watch::Receiver<Trust>,
+    pub identity: Identity,
+    pub meters: Meters,
+    pub counts: Arc<Counts>,
+}
+
+/// All are zero on a replica that does not lead.
+#[derive(Clone, Default)]
+pub(crate) struct Meters {
+    pub leading: Gauge,
+    pub ready: Gauge,
+    pub not_ready: Gauge,
+    pub sweep: sweep::Meters,
+}
 
 pub(super) struct Term {
     leader: Leader,
@@ -198,7 +224,8 @@ impl Term {
         guard: Established,
         probed: Option<&String>,
     ) -> (Established, Established) {
-        plan.fallback.take_if(|fallback| fallback.is_due());
+        plan.fallback
+            .take_if(|fallback| fallback.due < Instant::now());
         let is_on = self.phase == Some(Phase::On);
         let parking = plan
             .registrations
@@ -247,7 +274,7 @@ impl Term {
                 return routed;
             }
             plan.fallback =
-                Fallback::find(plan, &self.leader.destination, configuration, &self.pulse).await;
+                fallback::find(plan, &self.leader.destination, configuration, &self.pulse).await;
             match plan.fallback {
                 Some(_) => {
                     configuration
