@@ -151,14 +151,6 @@ impl<'v, 's, const N: usize> Child<'v, 's, N> {
             Key::Item(element, _) => Trail::Item(parent, element, self.index()),
         }
     }
-
-    /// This child in `clone`, which is laid out like the copy with the number `copy`.
-    pub(crate) fn within<'c>(&self, copy: usize, clone: &'c mut Value) -> Option<&'c mut Value> {
-        match &self.key {
-            Key::Field(name) => clone.get_mut(name),
-            Key::Item(_, indexes) => clone.get_mut((*indexes.get(copy)?)?),
-        }
-    }
 }
 
 /// As [`identify_each`], and `None` too if keys are duplicated.

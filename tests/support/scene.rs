@@ -76,8 +76,11 @@ impl Scene {
         type Ready = Arc<OnceLock<()>>;
         static SHARED: Mutex<BTreeMap<String, (usize, Ready)>> = Mutex::new(BTreeMap::new());
         assert!(
-            choices.get("ownership").is_none(),
-            "the sweep goes by namespace"
+            choices
+                .get("ownership")
+                .or(choices.get("preserve"))
+                .is_none(),
+            "these are bound to one namespace"
         );
         let mut shared = SHARED.lock().unwrap();
         let next = (shared.len(), Ready::default());

@@ -67,11 +67,11 @@ impl Rival {
         }
         let mut owned = FieldSet::default();
         for entry in self.entries(object) {
-            owned.extend(entry.fields().unwrap_or_default());
+            owned.union_with(entry.fields().unwrap_or_default());
         }
         if counts_parked {
             let parked = owned.remove(&Mark::Parked.element());
-            owned.extend(parked);
+            owned.union_with(parked);
         }
         let guesses = self.fields.iter();
         guesses.filter_map(|it| fields::find(&owned, it)).collect()

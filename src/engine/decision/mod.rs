@@ -42,7 +42,7 @@ pub use reason::{Outcome, Reason};
 pub(crate) use receipts::RECEIPT_LASTS_SECONDS;
 pub(super) use refusal::last_writer;
 pub(crate) use result::{Against, Decision, FieldConflict};
-pub(super) use rules::find_worked_out;
+pub(super) use rules::find_among_restated;
 pub(crate) use rules::{is_known_lock, places_of_locks};
 pub(crate) use write::Write;
 

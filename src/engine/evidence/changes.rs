@@ -109,15 +109,6 @@ fn stored_path(location: &Location) -> Option<Path> {
     Some(Path::of_fields(&Vec::from_iter(names))).filter(|path| !path.segments().is_empty())
 }
 
-/// The way to the place in the stored object. It differs from that in the request for a Scale.
-pub(super) fn stored_elements(update: &Update<'_>, location: Location) -> Vec<Element> {
-    if !update.write.is_scale() {
-        return location.elements;
-    }
-    let fields = update.resource.replicas_fields();
-    fields.iter().map(|name| Element::field(name)).collect()
-}
-
 /// The path under which a clash at `pointer` is counted, and could be recomputed.
 ///
 /// It ends at the first list, since an index names another item in each object. `None` if no path

@@ -2,6 +2,7 @@
 //! help. Nothing here decides a write.
 
 mod changes;
+mod follower;
 mod last_writers;
 mod retry;
 mod sequel;

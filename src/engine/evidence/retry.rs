@@ -16,46 +16,41 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::changes::{clashing_path, stored_elements};
+use super::{
+    changes::clashing_path,
+    follower::{Field, Follower, is_alike, number},
+};
 use crate::engine::{
     decision::{
         Between, Write,
         classify::Verb,
-        compare::{Author, Authors, Finder, Place},
-        find_worked_out,
-        prepare::timestamps::{differ_only_in_time, is_time},
+        compare::{Author, Authors},
+        find_among_restated,
+        prepare::timestamps::is_time,
         update::{Update, keyed_lists},
     },
     json::same,
     merge::Sides,
     ownership::same_content,
-    path::{Element, Path, Trail},
+    path::Path,
     registration::{RegisteredClientSpec, RetryCount},
-    schema::{KeyedList, ResourceType},
+    schema::ResourceType,
 };
 
 const MAX_CLASHES: usize = 32;
-/// The paths and values are kept for as long as the client may take to retry.
-pub(super) const MAX_KEPT_BYTES: usize = 64 << 10;
 /// A number from here on may be a time in seconds since 1970, such as a lock's last renewal.
 const FIRST_UNIX_TIME: f64 = 1e9;
 
-/// The clashes of one write. It holds values, so it is never logged or stored.
+/// The clashes of one write.
 pub(crate) struct Retry {
-    manager: Option<String>,
-    keyed_lists: Vec<KeyedList>,
-    clashes: Vec<Clash>,
+    clashes: Follower,
+    /// The one under which each clash is counted.
+    paths: Vec<Path>,
     is_put: bool,
+    /// Whether a value that agrees with the live one may be one that a patch only carried along.
+    may_carry: bool,
     /// Some clashes have no path, or were too many.
     pub is_partial: bool,
-}
-
-struct Clash {
-    path: Path,
-    elements: Vec<Element>,
-    values: Sides<Option<Value>>,
-    may_be_carried: bool,
-    is_gauge: bool,
 }
 
 /// Where several fields share a path, the greatest speaks for it.
@@ -84,53 +79,29 @@ impl Retry {
         let update = Update::new(write, live, resource, spec, &lists);
         let base = update.at_endpoint(base).ok()?;
         let authors = Authors::new(&update, &base, &Between::Assumed);
-        // A patch carries live values that the client never wrote. Unless it is a mere repeat, or the
-        // request is surely no patch, a value that agrees with the live one may be such a one.
         let is_put = Verb::of(&update, update.sides(Some(&base))).ok()?.is_put();
-        let may_carry = !is_put && !same_content(&write.object, live, update.shape);
-        let (mut clashes, mut is_partial) = (Vec::new(), false);
-        let mut kept_bytes = 0;
-        let mut note = |place: &Place<'_>, trail: &Trail<'_>| {
+        let (mut clashes, mut paths, mut is_partial) =
+            (Follower::new(&update, &base), Vec::new(), false);
+        let root = update.place(&base, &write.object);
+        find_among_restated(&update, &root, &mut |place, trail| {
             let is_others = || place.stands_alone() || authors.of(place) == Author::Other;
-            if !place.is_changed_by_request() && is_others() {
-                return;
+            if place.is_changed_by_request() || !is_others() {
+                let has_room = paths.len() < MAX_CLASHES && clashes.is_whole();
+                let path =
+                    has_room.then(|| clashing_path(&trail.location().pointer, write, resource));
+                match path.flatten() {
+                    Some(path) if clashes.add(&update, place, trail) => paths.push(path),
+                    _ => is_partial = true,
+                }
             }
-            let texts = place
-                .values
-                .map(|side| side.map_or(0, |value| value.to_string().len()));
-            kept_bytes += trail.length() + texts.base + texts.request + texts.live;
-            if kept_bytes > MAX_KEPT_BYTES {
-                is_partial = true;
-                return;
-            }
-            let location = trail.location();
-            let path = clashing_path(&location.pointer, write, resource);
-            let elements = stored_elements(&update, location);
-            match path {
-                Some(path) if clashes.len() < MAX_CLASHES => clashes.push(Clash {
-                    is_gauge: is_gauge(place, &path, &elements),
-                    path,
-                    elements,
-                    values: place.values.map(Option::<&Value>::cloned),
-                    may_be_carried: may_carry && same(place.values.request, place.values.live),
-                }),
-                _ => is_partial = true,
-            }
-        };
-        find_worked_out(
-            &update,
-            &update.place(&base, &write.object),
-            &mut |place, trail| {
-                note(place, trail);
-                false
-            },
-        );
-        let manager = authors.manager().map(str::to_owned);
-        (is_partial || !clashes.is_empty()).then_some(Self {
-            manager,
-            keyed_lists: lists,
+            false
+        });
+        (is_partial || !paths.is_empty()).then(|| Self {
             clashes,
+            paths,
             is_put,
+            // A mere repeat of the live object carries nothing of another writer's.
+            may_carry: !is_put && !same_content(&write.object, live, update.shape),
             is_partial,
         })
     }
@@ -141,76 +112,54 @@ impl Retry {
         version: &Value,
         resource: &ResourceType,
     ) -> Option<Vec<RetryCount>> {
-        let shape = resource.whole_shape().with_keyed_lists(&self.keyed_lists);
-        let root = Place::root(
-            Sides {
-                base: version,
-                request: version,
-                live: version,
-            },
-            shape,
-        );
-        let mut finder = Finder::below(root);
-        let places: Vec<_> = self
-            .clashes
-            .iter()
-            .map(|clash| finder.at(&clash.elements))
-            .collect();
-        let pairs = || self.clashes.iter().zip(&places);
-        let mut changed = pairs()
-            .filter(|(clash, place)| !is_alike(place.values.live, clash.values.live.as_ref()))
-            .peekable();
-        changed.peek()?;
-        let moved_on = changed.any(|(_, place)| is_others(place, self.manager.as_deref()));
-        Some(self.tally(pairs().map(|(clash, place)| {
-            (
-                clash,
-                if moved_on {
-                    Sign::Other
-                } else {
-                    clash.sign(place.values.live)
-                },
-            )
-        })))
+        let next = self.clashes.next(version, resource)?;
+        let pairs = self.clashes.fields.iter().zip(next.values);
+        Some(
+            self.tally(pairs.map(|(field, value)| match next.is_overtaken {
+                true => Sign::Other,
+                false => sign(field.sides(), value, self.may_carry),
+            })),
+        )
     }
 
     /// The same for the repeats of a backoff, which may stamp new times, unless they send new numbers.
     pub(crate) fn question(&self) -> impl std::hash::Hash + '_ {
-        let sent = |clash: &Clash| number(clash.values.request.as_ref()).map(f64::to_bits);
+        let sent = |field: &Field| number(field.sides().request).map(f64::to_bits);
         Vec::from_iter(
             self.clashes
+                .fields
                 .iter()
-                .map(|clash| (&clash.elements, sent(clash))),
+                .map(|it| (&it.elements, sent(it))),
         )
     }
 
     /// Whether the client has to write again to have its way. If not, it may rightly stay silent.
     pub(crate) fn is_due(&self) -> bool {
-        let is_met = |clash: &Clash| {
-            clash.is_stamp() || is_alike(clash.values.request.as_ref(), clash.values.live.as_ref())
-        };
-        !self.clashes.iter().all(is_met)
+        let mut clashes = self.clashes.fields.iter().map(Field::sides);
+        !clashes.all(|it| is_stamp(it) || is_alike(it.request, it.live))
     }
 
     /// What it shows if no version changes one.
     pub(crate) fn after_silence(&self) -> Vec<RetryCount> {
         // A client that leaves a live value alone may simply not have tried again.
-        let sign = |clash: &Clash| match clash.sign(clash.values.live.as_ref()) {
+        let clashes = self.clashes.fields.iter().map(Field::sides);
+        self.tally(clashes.map(|it| match sign(it, it.live, self.may_carry) {
             sign @ (Sign::Nothing | Sign::Carried | Sign::Stayed) => sign,
             _ => Sign::Other,
-        };
-        self.tally(self.clashes.iter().map(|clash| (clash, sign(clash))))
+        }))
     }
 
-    fn tally<'a>(&self, signs: impl Iterator<Item = (&'a Clash, Sign)>) -> Vec<RetryCount> {
+    /// `signs` has one for each clash.
+    fn tally(&self, signs: impl Iterator<Item = Sign>) -> Vec<RetryCount> {
         let mut paths = BTreeMap::new();
-        for (clash, sign) in signs.filter(|(_, sign)| *sign != Sign::Nothing) {
+        let clashes = self.clashes.fields.iter().zip(&self.paths).zip(signs);
+        for ((field, path), sign) in clashes.filter(|(_, sign)| *sign != Sign::Nothing) {
             let (strongest, _, is_gauge) =
                 paths
-                    .entry(&clash.path)
-                    .or_insert((sign, clash.lowers(), true));
+                    .entry(path)
+                    .or_insert((sign, lowers(field, path), true));
             *strongest = sign.max(*strongest);
-            *is_gauge &= clash.is_gauge;
+            *is_gauge &= can_be_proposed(field, path);
         }
         let row = |(path, (sign, lowers, is_gauge)): (&Path, (Sign, bool, bool))| RetryCount {
             resource: String::new(),
@@ -228,86 +177,60 @@ impl Retry {
     }
 }
 
-impl Clash {
-    fn sign(&self, next: Option<&Value>) -> Sign {
-        let Sides {
-            base,
-            request,
-            live,
-        } = self.values.as_ref().map(Option::as_ref);
-        if self.is_stamp() {
-            if next == live {
-                Sign::Nothing
-            } else {
-                Sign::Resent
-            }
-        } else if is_alike(next, request) {
-            if !is_alike(request, live) {
-                Sign::Resent
-            } else if self.may_be_carried {
-                Sign::Carried
-            } else {
-                Sign::Stayed
-            }
-        } else if repeats([base, request], [live, next]) {
-            Sign::Counted
-        } else {
-            Sign::Other
-        }
-    }
-
-    /// Only for a number that has its path to itself, unlike one in a list.
-    fn lowers(&self) -> bool {
-        let Sides { base, request, .. } = self.values.as_ref().map(|value| number(value.as_ref()));
-        self.elements.len() == self.path.segments().len() && request.is_some() && request < base
-    }
-
-    /// A time is stamped anew on each pass, so any new one counts as the same.
-    fn is_stamp(&self) -> bool {
-        let Sides {
-            base,
-            request,
-            live,
-        } = self.values.as_ref().map(Option::as_ref);
-        [base, request, live].into_iter().all(is_time)
-    }
-}
-
-/// Whether another manager than the client surely set the value. A removal has no owner, and a write
-/// that set no value has no known manager.
-pub(super) fn is_others(place: &Place<'_>, client: Option<&str>) -> bool {
-    let mut owners = place.live_owners.entries().peekable();
-    client.is_some() && owners.peek().is_some() && owners.all(|it| Some(it.manager()) != client)
-}
-
-/// Whether `path` is the own path of a number, or that of the list which holds a condition. Nothing else
-/// is proposed, since a claim that holds looks just like a gauge that is already right.
-fn is_gauge(place: &Place<'_>, path: &Path, elements: &[Element]) -> bool {
-    if place.is_condition() {
-        return elements.len() == path.segments().len() + 1;
-    }
-    // A ConfigMap has no other way to keep a number than as text. In a status or an annotation, digits
-    // are more often an ID or a lease.
-    let may_be_text = elements.first() == Some(&Element::field("data"));
-    let is_amount = |value: &Value| {
-        (value.is_number() || may_be_text)
-            && number(Some(value)).is_some_and(|amount| amount < FIRST_UNIX_TIME)
-    };
+fn sign(clash: Sides<Option<&Value>>, next: Option<&Value>, may_carry: bool) -> Sign {
     let Sides {
         base,
         request,
         live,
-    } = place.values;
-    elements.len() == path.segments().len()
-        && [base, request, live].into_iter().flatten().all(is_amount)
+    } = clash;
+    if is_stamp(clash) {
+        if next == live {
+            Sign::Nothing
+        } else {
+            Sign::Resent
+        }
+    } else if is_alike(next, request) {
+        if !is_alike(request, live) {
+            Sign::Resent
+        } else if may_carry && same(request, live) {
+            Sign::Carried
+        } else {
+            Sign::Stayed
+        }
+    } else if repeats([base, request], [live, next]) {
+        Sign::Counted
+    } else {
+        Sign::Other
+    }
 }
 
-/// A condition is stamped anew on each pass, and a zero is often stored as absent.
-fn is_alike(a: Option<&Value>, b: Option<&Value>) -> bool {
-    match (a.and_then(Value::as_object), b.and_then(Value::as_object)) {
-        (Some(a), Some(b)) => differ_only_in_time(a, b),
-        _ => same(a, b) || (a.is_none() != b.is_none() && number(a) == number(b)),
-    }
+/// A time is stamped anew on each pass, so any new one counts as the same.
+fn is_stamp(clash: Sides<Option<&Value>>) -> bool {
+    [clash.base, clash.request, clash.live]
+        .into_iter()
+        .all(is_time)
+}
+
+/// Only for a number that has its path to itself, unlike one in a list.
+fn lowers(field: &Field, path: &Path) -> bool {
+    let Sides { base, request, .. } = field.sides().map(number);
+    field.elements.len() == path.segments().len() && request.is_some() && request < base
+}
+
+/// Whether `path` is the own path of a number, or that of the list which holds a condition. Nothing else
+/// is proposed, since a claim that holds looks just like a gauge that is already right.
+fn can_be_proposed(field: &Field, path: &Path) -> bool {
+    let Sides {
+        base,
+        request,
+        live,
+    } = field.sides().map(number);
+    field.is_gauge()
+        && field.elements.len() == path.segments().len() + usize::from(field.is_condition)
+        && [base, request, live]
+            .into_iter()
+            .flatten()
+            .all(|it| it < FIRST_UNIX_TIME)
 }
 
 /// Whether the second change adds what the first one added: an amount, items or text, or nothing.
@@ -331,19 +254,6 @@ fn repeats(first: [Option<&Value>; 2], second: [Option<&Value>; 2]) -> bool {
             let before = before.map_or(Some(&[][..]), |list| list.as_array().map(Vec::as_slice))?;
             after?.as_array()?.strip_prefix(before)
         })
-}
-
-/// ConfigMaps and annotations keep their numbers as text.
-fn number(value: Option<&Value>) -> Option<f64> {
-    match value {
-        None => Some(0.0),
-        Some(Value::String(text)) => text
-            .trim()
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite()),
-        Some(value) => value.as_f64(),
-    }
 }
 
 #[cfg(test)]
@@ -380,19 +290,13 @@ mod tests {
                 Sign::Resent,
             ),
         ] {
-            let value = |index: usize| Some(values[index].clone()).filter(|value| !value.is_null());
-            let clash = Clash {
-                path: Path::of_fields(&["x"]),
-                elements: Vec::new(),
-                may_be_carried: false,
-                is_gauge: false,
-                values: Sides {
-                    base: value(0),
-                    request: value(1),
-                    live: value(2),
-                },
+            let value = |index: usize| Some(&values[index]).filter(|value| !value.is_null());
+            let clash = Sides {
+                base: value(0),
+                request: value(1),
+                live: value(2),
             };
-            assert_eq!(clash.sign(value(3).as_ref()), expected, "{values}");
+            assert_eq!(sign(clash, value(3), false), expected, "{values}");
         }
     }
 }

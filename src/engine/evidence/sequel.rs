@@ -6,41 +6,27 @@
 use serde_json::Value;
 
 use super::{
-    changes::{changed_meanwhile, stored_elements, visit_own},
-    retry::{MAX_KEPT_BYTES, is_others},
+    changes::{changed_meanwhile, visit_own},
+    follower::{Field, Follower, is_alike},
 };
 use crate::engine::{
     decision::{
-        Between, Write,
-        compare::{Authors, Finder, Place},
-        prepare::timestamps::is_time,
+        Write,
         update::{Update, keyed_lists},
     },
-    json::same,
-    merge::Sides,
     object::Object as _,
-    path::{Element, Path},
+    path::Path,
     registration::RegisteredClientSpec,
-    schema::{KeyedList, ResourceType},
+    schema::ResourceType,
 };
 
-/// The change that one stale write asks for. It holds values, so it is never logged or stored.
+/// The change that one stale write asks for.
 pub(crate) struct Intent {
-    manager: Option<String>,
-    keyed_lists: Vec<KeyedList>,
-    edits: Vec<Edit>,
+    edits: Follower,
     /// Whether it takes the last finalizer from an object that is being deleted.
     pub ends_object: bool,
     /// What had changed since the client's read.
     pub changed: Vec<Path>,
-}
-
-struct Edit {
-    elements: Vec<Element>,
-    live: Option<Value>,
-    sent: Option<Value>,
-    /// A number or a condition in the status is worked out afresh, so any new one counts as the same.
-    is_gauge: bool,
 }
 
 /// What the first change to the fields of an [`Intent`] was.
@@ -68,26 +54,12 @@ impl Intent {
         let update = Update::new(write, live, resource, spec, &lists);
         let base = stored_base.and_then(|base| update.at_endpoint(base).ok());
         let base = base.as_deref().unwrap_or(live);
-        let (mut edits, mut kept_bytes) = (Vec::new(), 0);
+        let mut edits = Follower::new(&update, base);
         visit_own(&update, base, &mut |place, trail| {
-            let values = [place.values.live, place.values.request];
-            let texts = values.into_iter().flatten().map(|it| it.to_string().len());
-            kept_bytes += trail.length() + texts.sum::<usize>();
-            if kept_bytes <= MAX_KEPT_BYTES {
-                let is_number = values.into_iter().flatten().all(Value::is_number);
-                edits.push(Edit {
-                    elements: stored_elements(&update, trail.location()),
-                    live: place.values.live.cloned(),
-                    sent: place.values.request.cloned(),
-                    is_gauge: place.is_condition() || (place.is_in_status && is_number),
-                });
-            }
+            edits.add(&update, place, trail);
         });
         let finalizers = write.object.metadata("finalizers").as_array();
-        let manager = Authors::new(&update, base, &Between::Assumed).manager();
-        (!edits.is_empty() && kept_bytes <= MAX_KEPT_BYTES).then(|| Self {
-            manager: manager.map(str::to_owned),
-            keyed_lists: keyed_lists(write.rules(resource, spec), resource),
+        (!edits.fields.is_empty() && edits.is_whole()).then(|| Self {
             edits,
             ends_object: !live.metadata("deletionTimestamp").is_null()
                 && finalizers.is_none_or(Vec::is_empty),
@@ -98,48 +70,28 @@ impl Intent {
 
     /// The same for each write that asks for this change, whichever version it names.
     pub(crate) fn change(&self) -> impl std::hash::Hash + '_ {
-        Vec::from_iter(self.edits.iter().map(|it| (&it.elements, &it.sent)))
+        Vec::from_iter(
+            self.edits
+                .fields
+                .iter()
+                .map(|it| (&it.elements, &it.values.request)),
+        )
     }
 
     /// What a later version of the stored object shows. `None` until one changes any of the fields.
     pub(crate) fn after(&self, version: &Value, resource: &ResourceType) -> Option<Sequel> {
-        let shape = resource.whole_shape().with_keyed_lists(&self.keyed_lists);
-        let sides = Sides {
-            base: version,
-            request: version,
-            live: version,
+        let next = self.edits.next(version, resource)?;
+        // A gauge of the status is worked out afresh, so any new value there counts as the same.
+        let is_repeated = |(field, value): (&Field, _)| {
+            (field.is_gauge() && (field.is_in_status || field.is_condition))
+                || is_alike(value, field.sides().request)
         };
-        let mut finder = Finder::below(Place::root(sides, shape));
-        let (mut has_changed, mut is_repeated) = (false, true);
-        for edit in &self.edits {
-            let place = finder.at(&edit.elements);
-            if !same(place.values.live, edit.live.as_ref()) {
-                if is_others(&place, self.manager.as_deref()) {
-                    return Some(Sequel::Overtaken);
-                }
-                has_changed = true;
-            }
-            is_repeated &= edit.is_gauge || is_alike(place.values.live, edit.sent.as_ref());
-        }
-        has_changed.then_some(if is_repeated {
+        Some(if next.is_overtaken {
+            Sequel::Overtaken
+        } else if self.edits.fields.iter().zip(next.values).all(is_repeated) {
             Sequel::Repeated
         } else {
             Sequel::Altered
         })
-    }
-}
-
-/// A time is stamped anew on each pass. A Scale shows no replicas where its object has 0.
-fn is_alike(a: Option<&Value>, b: Option<&Value>) -> bool {
-    match (a, b) {
-        (Some(Value::Object(a)), Some(Value::Object(b))) => {
-            (a.keys().chain(b.keys())).all(|name| is_alike(a.get(name), b.get(name)))
-        }
-        (Some(Value::Array(a)), Some(Value::Array(b))) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_alike(Some(a), Some(b)))
-        }
-        (Some(Value::String(_)), Some(Value::String(_))) if is_time(a) && is_time(b) => true,
-        (Some(only), None) | (None, Some(only)) => only.is_null() || only == 0,
-        _ => same(a, b),
     }
 }

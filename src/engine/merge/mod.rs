@@ -9,8 +9,6 @@ mod three_way;
 
 use serde_json::Value;
 
-pub(crate) use three_way::names;
-
 use crate::engine::{ownership::FieldSet, path::Location, registration::SameValue, schema::Shape};
 
 /// The three copies of one value.

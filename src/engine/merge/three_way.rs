@@ -216,7 +216,7 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// Each name on any side, once, in the live object's order.
-pub(crate) fn names(sides: Sides<Option<&Map<String, Value>>>) -> impl Iterator<Item = &String> {
+fn names(sides: Sides<Option<&Map<String, Value>>>) -> impl Iterator<Item = &String> {
     let [base, request, live] = [sides.base, sides.request, sides.live];
     let has = |fields: Option<&Map<_, _>>, name: &str| fields.is_some_and(|f| f.contains_key(name));
     let added = request

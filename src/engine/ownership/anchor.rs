@@ -64,7 +64,7 @@ pub(crate) fn remove_anchor(object: &mut Value) -> Result<(), FieldsError> {
         let heir = empty_entry(BEFORE_FIRST_APPLY, "Update", other.api_version());
         let is_heir = |entry: &mut Value| Entry(entry).owner() == Entry(&heir).owner();
         for earlier in result.extract_if(.., is_heir) {
-            inherited.extend(Entry(&earlier).fields()?);
+            inherited.union_with(Entry(&earlier).fields()?);
         }
         result.push(Entry(&heir).with_fields(&inherited));
     }

@@ -44,7 +44,7 @@ impl Changes {
             divided.is_none() || before.is_none() || (after.is_array() && shape.is_guessed());
         let mut changes = divided.unwrap_or_default();
         if whole {
-            changes.written.extend(FieldSet::leaf());
+            changes.written.union_with(FieldSet::leaf());
         }
         changes
     }

@@ -159,12 +159,11 @@ impl FieldSet {
     /// Adds the paths of `child` below `element`.
     pub(crate) fn add(&mut self, element: Element, child: Self) {
         if !child.is_empty() {
-            self.children.entry(element).or_default().extend(child);
+            self.children.entry(element).or_default().union_with(child);
         }
     }
 
-    /// Becomes the union of both sets.
-    pub(crate) fn extend(&mut self, other: Self) {
+    pub(crate) fn union_with(&mut self, other: Self) {
         self.member |= other.member;
         if self.children.is_empty() {
             self.children = other.children;
@@ -175,9 +174,14 @@ impl FieldSet {
         }
     }
 
-    /// Removes and returns the paths that `region` covers: its members, and everything below its
-    /// leaves.
-    pub(crate) fn take(&mut self, region: &Self) -> Self {
+    /// Removes the paths that `region` covers: its members, and everything below its leaves.
+    pub(crate) fn subtract(&mut self, region: &Self) {
+        drop(self.split_off(region));
+    }
+
+    /// As [`Self::subtract`], and returns what it removes.
+    #[must_use]
+    pub(crate) fn split_off(&mut self, region: &Self) -> Self {
         if region.is_leaf() {
             return std::mem::take(self);
         }
@@ -188,11 +192,28 @@ impl FieldSet {
         self.member &= !region.member;
         self.children.retain(|element, child| {
             if let Some(inner) = region.child(element) {
-                taken.add(element.clone(), child.take(inner));
+                taken.add(element.clone(), child.split_off(inner));
             }
             !child.is_empty()
         });
         taken
+    }
+
+    /// The paths that are not in `other`. Here a leaf of `other` does not stand for the paths below it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn difference(&self, other: &Self) -> Self {
+        let mut rest = Self {
+            member: self.member && !other.member,
+            children: BTreeMap::new(),
+        };
+        for (element, child) in &self.children {
+            let theirs = other.child(element);
+            rest.add(
+                element.clone(),
+                theirs.map_or_else(|| child.clone(), |it| child.difference(it)),
+            );
+        }
+        rest
     }
 
     /// The paths that are in both sets.
@@ -234,7 +255,7 @@ impl<P: AsRef<[Element]>> FromIterator<P> for FieldSet {
     fn from_iter<I: IntoIterator<Item = P>>(paths: I) -> Self {
         let mut set = Self::default();
         for path in paths {
-            set.extend(Self::of_path(path.as_ref().iter().cloned()));
+            set.union_with(Self::of_path(path.as_ref().iter().cloned()));
         }
         set
     }

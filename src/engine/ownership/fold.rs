@@ -44,7 +44,7 @@ pub(crate) fn fold_oldest_updates(list: Vec<Value>) -> Result<Vec<Value>, Fields
 
 fn folded(earlier: Entry<'_>, later: Entry<'_>) -> Result<Value, FieldsError> {
     let mut fields = earlier.fields()?;
-    fields.extend(later.fields()?);
+    fields.union_with(later.fields()?);
     Ok(json!({
         "manager": ANCIENT_CHANGES,
         "operation": "Update",

@@ -30,10 +30,10 @@ pub(crate) fn may_change_foreign_paths(
 /// Whether the live entries show that no changed path hides behind another spelling in `foreign`.
 fn is_clear_of(foreign: Entry<'_>, live: &Value, changes: &Changes) -> Result<bool, FieldsError> {
     let mut unexplained = changes.written.clone();
-    unexplained.extend(changes.removed.clone());
+    unexplained.union_with(changes.removed.clone());
     // These are the same in every version. Annotations are not: they may carry a version's fields.
     for field in ["labels", "finalizers", "ownerReferences"] {
-        unexplained.take(&FieldSet::of_path(["metadata", field].map(Element::field)));
+        unexplained.subtract(&FieldSet::of_path(["metadata", field].map(Element::field)));
     }
     for entry in entries(live) {
         // A path that an entry of that version holds is spelt alike there. And since an update takes
@@ -41,7 +41,7 @@ fn is_clear_of(foreign: Entry<'_>, live: &Value, changes: &Changes) -> Result<bo
         if entry.api_version() == foreign.api_version()
             || (!entry.is_apply() && !foreign.is_apply())
         {
-            unexplained.take(&entry.fields()?);
+            unexplained.subtract(&entry.fields()?);
         }
     }
     Ok(unexplained.is_empty())
@@ -56,9 +56,9 @@ fn was_spared(
     shape: Shape<'_>,
 ) -> Result<bool, FieldsError> {
     let mut lost = foreign.fields()?;
-    lost.take(&Changes::paths_in(live, shape));
+    lost.subtract(&Changes::paths_in(live, shape));
     for kept in entries(request).filter(|kept| kept.owner() == foreign.owner()) {
-        lost.take(&kept.fields()?);
+        lost.subtract(&kept.fields()?);
     }
     let is_fixed = |(element, _): (&Element, _)| matches!(element, Element::Field(name) if shape.is_fixed(name));
     Ok(lost.children().all(is_fixed))

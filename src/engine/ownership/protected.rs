@@ -17,8 +17,8 @@ impl ProtectedFields {
         let mut all = Self::default();
         for path in paths {
             let found = Self::along(fields, path.segments());
-            all.inside.extend(found.inside);
-            all.around.extend(found.around);
+            all.inside.union_with(found.inside);
+            all.around.union_with(found.around);
         }
         all
     }

@@ -50,9 +50,9 @@ fn updated(
         entry.0.clone()
     } else {
         let mut fields = entry.fields()?;
-        fields.take(&changes.written);
-        fields.take(&changes.removed);
-        fields.extend(gained);
+        fields.subtract(&changes.written);
+        fields.subtract(&changes.removed);
+        fields.union_with(gained);
         if fields.is_empty() {
             return Ok(None);
         }
@@ -91,8 +91,8 @@ pub(crate) fn descends_from(
         .collect();
     for entry in entries(live).filter(|entry| live["apiVersion"] == entry.api_version()) {
         let mut untouched = entry.fields()?;
-        untouched.take(&changes.written);
-        untouched.take(&changes.removed);
+        untouched.subtract(&changes.written);
+        untouched.subtract(&changes.removed);
         let kept = sent
             .get(&entry.owner())
             .map(|entry| entry.fields())
@@ -126,15 +126,15 @@ pub(crate) fn follow_from(
                 continue;
             }
             let mut fields = entry.fields()?;
-            fields.take(&changes.written);
-            fields.take(&changes.removed);
+            fields.subtract(&changes.written);
+            fields.subtract(&changes.removed);
             if request["apiVersion"] != entry.api_version() {
                 fields = fields.intersection(&Changes::paths_in(request, shape));
             }
             let was_folded = has_folded && !entry.is_apply() && !sent.contains_key(owner);
             let key = (!is_folded(entry) && !was_folded).then_some(*owner);
             if !fields.is_empty() {
-                sets.entry(key).or_default().extend(fields);
+                sets.entry(key).or_default().union_with(fields);
             }
         }
         Ok(sets)

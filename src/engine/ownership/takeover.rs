@@ -77,7 +77,7 @@ pub(crate) fn take_over(
             continue;
         }
         result.extend((!division.kept.is_empty()).then(|| entry.with_fields(&division.kept)));
-        inherited.extend(division.transferred);
+        inherited.union_with(division.transferred);
         needs_anchor |= division.releases;
         replaced.push(entry.0.clone());
     }
@@ -90,9 +90,9 @@ pub(crate) fn take_over(
     if has_migrated || !inherited.is_empty() {
         let first = empty_entry(&ownership.manager, "Apply", heir_version);
         let heir = heir.unwrap_or(Entry(&first));
-        inherited.extend(heir.fields()?);
+        inherited.union_with(heir.fields()?);
         let lent = inherited.remove(&Mark::Lent.element());
-        inherited.extend(lent);
+        inherited.union_with(lent);
         result.retain(|entry| !is_heir(&Entry(entry)));
         result.push(heir.with_fields(&inherited));
     }
@@ -112,22 +112,24 @@ fn divide<'p>(
 ) -> Division {
     let mut division = Division::default();
     if let Some(sure @ (Migration::ByHelm | Migration::ByKubectl)) = migration {
-        division.kept = fields.take(&sure.signpost());
+        division.kept = fields.split_off(&sure.signpost());
         division.transferred = fields;
         return division;
     }
     division.kept = Mark::take_all(&mut fields);
     // An owner is all that keeps an apply from changing a protected value.
     let ProtectedFields { mut inside, around } = ProtectedFields::of(&fields, protected);
-    inside.extend(around);
-    division.kept.extend(fields.take(&inside));
+    inside.union_with(around);
+    division.kept.union_with(fields.split_off(&inside));
     if transfers {
-        division.releases = !fields.take(&never_transferred()).is_empty();
+        division.releases = !fields.split_off(&never_transferred()).is_empty();
         division.transferred = fields;
     } else {
         division.releases = true;
         if let Some(perhaps) = migration {
-            division.kept.extend(fields.take(&perhaps.signpost()));
+            division
+                .kept
+                .union_with(fields.split_off(&perhaps.signpost()));
             division.kept.add(Mark::Lent.element(), fields);
         }
     }

@@ -283,7 +283,7 @@ impl<'a> Arranger<'a> {
         let places = BTreeSet::from_iter(yielder.released(&self.ledger, self.object)?);
         let owner = empty_entry(BEFORE_FIRST_APPLY, "Update", version);
         let account = self.ledger.account_for(Entry(&owner));
-        account.claims.extend(FieldSet::from_iter(&places));
+        account.claims.union_with(FieldSet::from_iter(&places));
         Ok(places)
     }
 

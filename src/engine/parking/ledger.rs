@@ -151,7 +151,7 @@ impl Account {
         let hidden = parked.leaves()?.into_iter();
         let hidden = hidden.filter(|place| !claims.reaches(place)).collect();
         if !parked.is_leaf() {
-            claims.extend(parked);
+            claims.union_with(parked);
         }
         Ok(Self {
             stored: entry.0.clone(),
@@ -171,7 +171,7 @@ impl Account {
     /// `None` if nothing is left of it.
     fn to_entry(&self) -> Option<Value> {
         let (mut fields, parked) = (self.claims.clone(), FieldSet::from_iter(&self.parked));
-        fields.take(&parked);
+        fields.subtract(&parked);
         if self.is_nobody_s() {
             fields = FieldSet::default();
         }
@@ -238,7 +238,8 @@ impl Account {
     }
 
     pub(super) fn claim(&mut self, place: &Place) {
-        self.claims.extend(FieldSet::of_path(place.iter().cloned()));
+        self.claims
+            .union_with(FieldSet::of_path(place.iter().cloned()));
     }
 
     pub(super) fn park(&mut self, place: Place) {
@@ -247,7 +248,7 @@ impl Account {
     }
 
     pub(super) fn give_up(&mut self, places: &BTreeSet<Place>) {
-        self.claims.take(&FieldSet::from_iter(places));
+        self.claims.subtract(&FieldSet::from_iter(places));
         self.parked.retain(|place| !places.contains(place));
     }
 }

@@ -49,7 +49,8 @@ pub(super) struct WriteId(pub u64);
 #[derive(Clone, Copy)]
 pub(super) struct Sighting {
     pub write: WriteId,
-    /// Whether its last review was patched, and another write was stored first.
+    /// Whether it is back over a newer version after a patch. That usually means that another write was
+    /// stored first, but a client may also have sent a stored write again.
     pub has_lost_race: bool,
     pub first_seen: Instant,
     /// After this long, no further review of the write is expected.

@@ -2,12 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    Writer, conflicts, decode,
-    layout::{Layout, without},
-    overlay::overlay,
-    prune::prune,
-};
+use super::{Writer, conflicts, decode, layout::Layout, overlay::overlay, prune::prune};
 use crate::engine::{
     decision::FieldConflict,
     object::{LAST_APPLIED, Object as _},
@@ -54,16 +49,18 @@ pub(super) fn apply(
     if own.is_some() {
         let (mut owned, mut earlier) = (declared.clone(), FieldSet::default());
         for (_, fields) in &others {
-            owned.extend(fields.clone());
+            owned.union_with(fields.clone());
         }
         for entry in &own_entries {
-            earlier.extend(Entry(entry).fields()?);
+            earlier.union_with(Entry(entry).fields()?);
         }
         object = prune(&object, &earlier, &owned, layout);
     }
     let changes = layout.changes(&start, &object);
 
-    let contested = without(&changes.written, &migrating(&start, writer, layout));
+    let contested = changes
+        .written
+        .difference(&migrating(&start, writer, layout));
     let conflicts = if force {
         Vec::new()
     } else {
@@ -81,7 +78,7 @@ pub(super) fn apply(
     let losses = losses.collect();
 
     let mut owners = carry_owners(&start, &Value::Null, &changes)?;
-    let declared = without(&declared, &layout.declared(&unowned));
+    let declared = declared.difference(&layout.declared(&unowned));
     if !declared.is_empty() {
         let mut entry = writer.entry("Apply", manifest, &declared);
         // An apply that changes no value keeps its time. Another version counts as a changed value.
@@ -127,6 +124,6 @@ fn migrating(live: &Value, writer: Writer<'_>, layout: Layout<'_>) -> FieldSet {
         .filter(|last| last["apiVersion"] == live["apiVersion"]);
     last_applied.map_or_else(FieldSet::default, |last| {
         let changed = layout.changes(live, &last).written;
-        without(&layout.declared(&last), &changed)
+        layout.declared(&last).difference(&changed)
     })
 }

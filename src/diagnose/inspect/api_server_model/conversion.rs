@@ -6,7 +6,7 @@
 
 use serde_json::Value;
 
-use super::layout::{Layout, without};
+use super::layout::Layout;
 use crate::engine::{
     ownership::{Changes, Entry, FieldSet, FieldsError, entries},
     path::Element,
@@ -26,10 +26,10 @@ pub(super) fn take_respelt_paths(
     }
     let stored = Changes::paths_in(live, layout.shape);
     let mut unspelt = changes.written.intersection(&stored);
-    unspelt.extend(changes.removed.clone());
-    unspelt.take(&FieldSet::of_path([Element::field("metadata")]));
+    unspelt.union_with(changes.removed.clone());
+    unspelt.subtract(&FieldSet::of_path([Element::field("metadata")]));
     for entry in entries(live) {
-        unspelt.take(&entry.fields()?);
+        unspelt.subtract(&entry.fields()?);
     }
     if unspelt.is_empty() {
         return Ok(());
@@ -45,8 +45,8 @@ pub(super) fn take_respelt_paths(
                     respelt.add(element.clone(), below.clone());
                 }
             }
-            respelt.take(&stored);
-            let rest = without(&fields, &respelt);
+            respelt.subtract(&stored);
+            let rest = fields.difference(&respelt);
             if rest.is_empty() {
                 continue;
             }

@@ -107,7 +107,7 @@ impl<'a> Layout<'a> {
         for part in parts {
             let mut inner = part.layout.declared(part.value);
             if !is_struct || part.value.as_object().is_some_and(Map::is_empty) {
-                inner.extend(FieldSet::leaf());
+                inner.union_with(FieldSet::leaf());
             }
             paths.add(part.element, inner);
         }
@@ -155,21 +155,4 @@ impl<'a> Layout<'a> {
         }
         paths
     }
-}
-
-/// The paths of `set` that are not in `other`. Unlike [`FieldSet::take`], a leaf of `other` does
-/// not stand for the paths below it.
-pub(super) fn without(set: &FieldSet, other: &FieldSet) -> FieldSet {
-    let mut rest = FieldSet::default();
-    if set.is_member() && !other.is_member() {
-        rest = FieldSet::leaf();
-    }
-    for (element, child) in set.children() {
-        let inner = match other.child(element) {
-            Some(theirs) => without(child, theirs),
-            None => child.clone(),
-        };
-        rest.add(element.clone(), inner);
-    }
-    rest
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::layout::{Layout, without};
+use super::layout::Layout;
 use crate::engine::{ownership::FieldSet, path::Element};
 
 /// `owned` holds the paths of every manager, the applier's new ones included.
@@ -16,10 +16,10 @@ pub(super) fn prune(
     let paths = |object: &Value| with_named_fields(&layout.declared(object), layout);
     let everything = paths(merged);
     let lost_with =
-        |removed: &FieldSet| without(&everything, &paths(&remove(merged, removed, layout)));
+        |removed: &FieldSet| everything.difference(&paths(&remove(merged, removed, layout)));
 
     let at_risk = lost_with(&last_applied);
-    let unowned = without(&at_risk, &with_named_fields(owned, layout));
+    let unowned = at_risk.difference(&with_named_fields(owned, layout));
     // What the applier never declared goes only as a part of something that it did.
     let dropped = lost_with(&unowned).intersection(&last_applied);
     remove(merged, &dropped, layout)
@@ -35,7 +35,7 @@ fn with_named_fields(set: &FieldSet, layout: Layout<'_>) -> FieldSet {
     for (element, child) in set.children() {
         let mut inner = with_named_fields(child, layout.step(element));
         if matches!(element, Element::Field(_)) && layout.names_fields() {
-            inner.extend(FieldSet::leaf());
+            inner.union_with(FieldSet::leaf());
         }
         wider.add(element.clone(), inner);
     }

@@ -54,7 +54,7 @@ impl ApplyMarks {
         let changes = Changes::between(sides.live, sides.request, shape);
 
         if Self::sets_applied_value(&request, &changes) {
-            base.extend(request);
+            base.union_with(request);
             return Ok(Self {
                 declared: Some(base),
                 has_applied_owners: true,
@@ -65,7 +65,7 @@ impl ApplyMarks {
         // takes an unchanged field away from an entry.
         let mut dropped = live.intersection(&base);
         for kept_or_changed in [&request, &changes.written, &changes.removed] {
-            dropped.take(kept_or_changed);
+            dropped.subtract(kept_or_changed);
         }
         let still_owns = |entry: Entry<'_>| {
             entry
@@ -78,7 +78,7 @@ impl ApplyMarks {
         // only on the main resource: on a subresource the API server ignores the entries sent.
         let mut known = live;
         if write.subresource.is_empty() {
-            known.extend(base);
+            known.union_with(base);
         }
         let claims_more = !request.is_subset(&known);
         Ok(Self {
@@ -130,7 +130,7 @@ fn last_applied_fields(
     let earlier = base.map_or(Some(Value::Object(Default::default())), parse_manifest);
     Ok(earlier.map(|earlier| {
         let mut fields = Changes::paths_in(&manifest, shape);
-        fields.extend(Changes::paths_in(&earlier, shape));
+        fields.union_with(Changes::paths_in(&earlier, shape));
         fields
     }))
 }

@@ -117,10 +117,10 @@ fn client_side(update: &Update<'_>, changes: &Changes) -> Result<Option<FieldSet
         .resource
         .derived_annotations(&update.write.subresource);
     for name in derived.iter().chain(&[LAST_APPLIED]) {
-        replaced.take(&FieldSet::of_path(annotation(name)));
+        replaced.subtract(&FieldSet::of_path(annotation(name)));
     }
     let mut declared = Changes::paths_in(&manifest, update.shape);
-    declared.extend(Changes::paths_in(&earlier, update.shape));
+    declared.union_with(Changes::paths_in(&earlier, update.shape));
     apply::add_secret_keys(&mut declared, update.live);
 
     // Whatever the verb was, it may replace or remove only what a manifest names.

@@ -48,7 +48,7 @@ pub(crate) fn settle(
             let own = Changes::between(live, result, shape).written;
             taken_back
                 .written
-                .take(&taken_back.written.intersection(&own));
+                .subtract(&taken_back.written.intersection(&own));
             carry_owners(request, live, &taken_back)?
         }
         Effect::Updated => {
@@ -128,7 +128,7 @@ fn adopt_remnants(
     }
     let unsent = Changes::between(live, &write.object, shape).removed;
     let remnants = Changes {
-        written: changes.written.take(&unsent),
+        written: changes.written.split_off(&unsent),
         ..Changes::default()
     };
     if remnants.written.is_empty() {

@@ -41,14 +41,16 @@ impl<'a> Copies<'a> {
             accepts_same_values: update.rules.same_value == SameValue::Accept,
         };
         if retime.may_act() {
-            let mut retimed = Value::clone(&request);
             let sides = Sides {
                 base: &*as_read,
                 request: &*request,
                 live: update.live,
             };
-            retime.value(sides.map(Some), &mut retimed);
-            request = Cow::Owned(retimed);
+            for (pointer, condition) in retime.changes(sides.map(Some), &Trail::Root) {
+                if let Some(sent) = request.to_mut().pointer_mut(&pointer) {
+                    *sent = condition;
+                }
+            }
         }
         let advance =
             || recomputed::advance(&update.place(&as_read, &request), &Trail::Root, authors);

@@ -96,25 +96,25 @@ impl<'a> Walk<'a> {
     /// An item that the client adds has no live values to keep, and one that it removes cannot be
     /// kept in part. So only the items that both lists hold are restored.
     fn items(self, own: &Value, live: Option<&Value>) -> Value {
-        let (own_items, live_items) = (as_slice(Some(own)), as_slice(live));
-        let live_index = |item: Child<'_, '_, 2>| match item.key {
-            Key::Item(_, [_, index]) => index,
-            Key::Field(_) => None,
-        };
-        let counterparts = match children::items([Some(own), live], self.shape) {
-            Some(items) => items.map(live_index).collect(),
-            None => pair_without_keys(own_items, live_items),
-        };
-        let restored = |(item, index): (&Value, Option<usize>)| match index {
-            Some(index) => {
+        let restored = |item: &Value, counterpart: Option<(usize, &Value)>| match counterpart {
+            Some((index, live)) => {
                 let inner = self.enter(&index.to_string(), self.shape.item());
-                inner
-                    .value(Some(item), live_items.get(index))
-                    .unwrap_or_default()
+                inner.value(Some(item), Some(live)).unwrap_or_default()
             }
             None => item.clone(),
         };
-        own_items.iter().zip(counterparts).map(restored).collect()
+        let Some(items) = children::items([Some(own), live], self.shape) else {
+            let (own, live) = (as_slice(Some(own)), as_slice(live));
+            let pairs = own.iter().zip(pair_without_keys(own, live));
+            return pairs
+                .map(|(item, index)| restored(item, index.and_then(|it| Some((it, live.get(it)?)))))
+                .collect();
+        };
+        let paired = items.filter_map(|item| match (item.key, item.values) {
+            (Key::Item(_, [_, index]), [Some(own), live]) => Some(restored(own, index.zip(live))),
+            _ => None,
+        });
+        paired.collect()
     }
 
     fn enter(self, segment: &str, shape: Shape<'a>) -> Self {

@@ -7,7 +7,13 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use crate::engine::{children, json::same, merge::Sides, path::PathCursor, schema::Shape};
+use crate::engine::{
+    children::{self, Key},
+    json::same,
+    merge::Sides,
+    path::{PathCursor, Trail},
+    schema::Shape,
+};
 
 const TRANSITION_TIME: &str = "lastTransitionTime";
 /// Among the copies, of which the live one comes first.
@@ -28,38 +34,52 @@ impl Retime<'_> {
         self.accepts_same_values || !self.recomputed.is_astray()
     }
 
-    /// `retimed` starts as a clone of the request.
-    pub(crate) fn value(&self, sides: Sides<Option<&Value>>, retimed: &mut Value) {
+    /// Each list of conditions that gets other times, by its JSON Pointer in the request.
+    pub(crate) fn changes(
+        &self,
+        sides: Sides<Option<&Value>>,
+        trail: &Trail<'_>,
+    ) -> Vec<(String, Value)> {
         let Sides {
             base,
             request,
             live,
         } = sides;
         if !self.may_act() || live.is_none() || same(request, base) || same(request, live) {
-            return;
+            return Vec::new();
+        }
+        if let Some(sent) = request
+            .and_then(Value::as_array)
+            .filter(|_| self.shape.is_conditions())
+        {
+            let mut retimed = sent.clone();
+            self.conditions(base, &mut retimed, live);
+            return Vec::from_iter(
+                (retimed != *sent).then(|| (trail.location().pointer, retimed.into())),
+            );
         }
         // A base whose items cannot be told apart holds none of them.
-        let base = base.filter(|base| {
-            base.is_object() || children::identify(Some(base), self.shape.list_layout()).is_some()
-        });
-        for child in children::of([live, request, base], self.shape) {
-            let Some(retimed) = child.within(REQUEST, retimed).filter(|_| !child.is_fixed()) else {
-                continue;
-            };
+        let items = children::items([live, request, base], self.shape);
+        let items = items.or_else(|| children::items([live, request, None], self.shape));
+        let mut changes = Vec::new();
+        for child in
+            children::fields([live, request, base], self.shape).chain(items.into_iter().flatten())
+        {
             let inner = Retime {
                 shape: child.shape(),
                 recomputed: self.recomputed.step(Some(&child.segment())),
                 ..*self
             };
-            let values = Sides::from_live_first(child.values);
-            match retimed
-                .as_array_mut()
-                .filter(|_| inner.shape.is_conditions())
-            {
-                Some(conditions) => inner.conditions(values.base, conditions, values.live),
-                None => inner.value(values, retimed),
-            }
+            let trail = match &child.key {
+                Key::Field(name) if !child.is_fixed() && child.values[REQUEST].is_some() => {
+                    Trail::Field(trail, name)
+                }
+                Key::Item(element, [_, Some(index), _]) => Trail::Item(trail, element, *index),
+                _ => continue,
+            };
+            changes.extend(inner.changes(Sides::from_live_first(child.values), &trail));
         }
+        changes
     }
 
     /// Conditions go by their type, also in a list that its schema leaves atomic.
@@ -115,7 +135,7 @@ fn by_type(list: Option<&Value>) -> HashMap<&str, Option<(usize, &Condition)>> {
     conditions
 }
 
-pub(crate) fn differ_only_in_time(a: &Condition, b: &Condition) -> bool {
+fn differ_only_in_time(a: &Condition, b: &Condition) -> bool {
     a.keys().chain(b.keys()).all(|name| {
         let (a, b) = (a.get(name), b.get(name));
         a == b || (is_time(a) && is_time(b))

@@ -74,7 +74,7 @@ pub(super) fn unseen<'r>(
 fn has_merged_values(receipt: &Receipt, update: &Update<'_>, sent: Sides<&Value>) -> bool {
     let (Sides { base, request, .. }, shape) = (sent, update.shape);
     let mut kept = receipt.paths.clone();
-    let changed = kept.take(&leaves::differing_among(&kept, [base, request], shape));
+    let changed = kept.split_off(&leaves::differing_among(&kept, [base, request], shape));
     // A Secret's receipt has no old values, so any of its values may be one.
     let is_new = |digest: Option<Element>| {
         !request.is_kind("v1", "Secret")
@@ -102,7 +102,7 @@ pub(super) fn objection(
     let changed_in = |receipts: &[Receipt]| {
         let mut changed = FieldSet::default();
         for receipt in receipts {
-            changed.extend(leaves::differing_among(
+            changed.union_with(leaves::differing_among(
                 &receipt.paths,
                 copies,
                 update.shape,
@@ -118,7 +118,7 @@ pub(super) fn objection(
     // A controller decides to take a lock before its first write, whichever copy it then goes on with.
     for guard in guards_of_locks_taken(update, result) {
         if own.iter().any(|receipt| receipt.paths.overlaps(&guard)) {
-            owed.extend(FieldSet::of_path(guard));
+            owed.union_with(FieldSet::of_path(guard));
         }
     }
     (!owed.is_empty()).then(|| {

@@ -43,9 +43,9 @@ impl Lack {
         // Any request may be a patch, even one with old values. A patch arrives with live values in it, which
         // its client has never seen. So a value is lacked although the request agrees with it.
         let mut paths = leaves::differing([base, live], update.whole_shape);
-        paths.take(stale.edits());
+        paths.subtract(stale.edits());
         if !update.recomputed.is_empty() {
-            paths.take(&own_gauges(stale));
+            paths.subtract(&own_gauges(stale));
         }
         let unsent = leaves::differing_among(&paths, [request, live], update.whole_shape);
         let habit = match verb.entries() {
@@ -84,7 +84,7 @@ pub(crate) fn leave(stale: &mut StaleWrite<'_>) -> Result<(), FieldsError> {
         own = unseen(&own, update, stale.sent, stale.verb, true).to_vec();
     }
     let mut settled = stale.edits().clone();
-    settled.extend(lack.paths.clone());
+    settled.union_with(lack.paths.clone());
     let own = with_oldest_joined(own, MAX_OF_ONE_USER - 1);
     let mut receipts = carried_on(update, own, others, &settled);
     if !lack.paths.is_empty() {

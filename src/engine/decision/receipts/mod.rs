@@ -73,7 +73,7 @@ fn with_oldest_joined(mut receipts: Vec<Receipt>, most: usize) -> Vec<Receipt> {
     let oldest = Vec::from_iter(receipts.drain(..receipts.len().saturating_sub(most)));
     if let Some(joined) = receipts.first_mut() {
         for receipt in oldest {
-            joined.paths.extend(receipt.paths);
+            joined.paths.union_with(receipt.paths);
             joined.habit = Habit::Unknown;
         }
     }
@@ -90,7 +90,7 @@ fn carried_on(
 ) -> Vec<Receipt> {
     if !settled.is_empty() {
         own.retain_mut(|receipt| {
-            receipt.paths.take(settled);
+            receipt.paths.subtract(settled);
             // A PUT also shows the half that its endpoint ignores, and so may show that its copy is still old.
             let copies = [update.live, &update.write.object];
             let is_lacked =

@@ -22,13 +22,13 @@ pub(super) fn was_set_back(stale: &StaleWrite<'_>) -> Option<Findings> {
     }
     let mut set_back = FieldSet::default();
     for version in stale.authors.history.at_endpoint() {
-        set_back.extend(leaves::differing_among(edits, [live, &version], shape));
+        set_back.union_with(leaves::differing_among(edits, [live, &version], shape));
     }
     // The merge has already judged what differs between the base and the live object.
     let copies = [live, stale.sent.base];
-    set_back.take(&leaves::differing_among(&set_back, copies, shape));
+    set_back.subtract(&leaves::differing_among(&set_back, copies, shape));
     if !set_back.is_empty() {
-        set_back.take(&own_gauges(stale));
+        set_back.subtract(&own_gauges(stale));
     }
     let location = || leaves::locate(&set_back, [live, &stale.result], shape);
     (!set_back.is_empty()).then(|| stale.blame(location()))
@@ -46,7 +46,7 @@ pub(crate) fn own_gauges(stale: &StaleWrite<'_>) -> FieldSet {
             if recomputed::covers(place)
                 && stale.authors.of_every_change(place, trail) == Author::Client
             {
-                gauges.extend(FieldSet::of_path(trail.location().elements));
+                gauges.union_with(FieldSet::of_path(trail.location().elements));
             }
         });
     gauges

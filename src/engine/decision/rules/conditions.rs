@@ -4,11 +4,11 @@
 //! renewed that heartbeat since, the two changed different fields, and a merge would mark a healthy node
 //! as lost.
 
-use super::{StaleWrite, find_worked_out};
+use super::{StaleWrite, find_among_restated};
 use crate::engine::decision::{prepare::recomputed, refusal::Findings};
 
 pub(super) fn would_be_divided(stale: &StaleWrite<'_>) -> Option<Findings> {
-    let divided = find_worked_out(stale.update, &stale.root(), &mut |part, trail| {
+    let divided = find_among_restated(stale.update, &stale.root(), &mut |part, trail| {
         part.is_condition()
             && part.is_changed_by_request()
             && !part.is_agreed()

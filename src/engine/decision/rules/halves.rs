@@ -10,15 +10,17 @@ use serde_json::Value;
 
 use super::{StaleWrite, generation::OBSERVED_GENERATION};
 use crate::engine::{
+    children::{self, Key},
     decision::{
         compare::{Author, Place},
         refusal::Findings,
     },
     json::same,
-    merge::{Sides, names},
+    merge::Sides,
     object::Object as _,
     ownership::{entries, same_content},
     path::{Element, Location, Trail},
+    schema::Shape,
 };
 
 pub(super) fn status_has_changed(stale: &StaleWrite<'_>) -> Option<Findings> {
@@ -28,7 +30,7 @@ pub(super) fn status_has_changed(stale: &StaleWrite<'_>) -> Option<Findings> {
 }
 
 pub(super) fn spec_has_changed(stale: &StaleWrite<'_>) -> Option<Findings> {
-    let mut changed = changed_spec_fields(stale.sent);
+    let mut changed = changed_spec_fields(stale.sent, stale.update.whole_shape);
     let field = if stale.update.write.subresource == "status" {
         changed
             .next()
@@ -120,10 +122,15 @@ fn is_blank(value: &Value) -> bool {
     }
 }
 
-fn changed_spec_fields(sent: Sides<&Value>) -> impl Iterator<Item = &str> {
-    let names = names(sent.map(Value::as_object)).map(String::as_str);
-    names.filter(move |name| {
-        !["metadata", "status"].contains(name) && !same(sent.base.get(name), sent.live.get(name))
+fn changed_spec_fields<'a>(
+    sent: Sides<&'a Value>,
+    shape: Shape<'_>,
+) -> impl Iterator<Item = &'a str> {
+    let changed = children::fields([Some(sent.live), Some(sent.base)], shape)
+        .filter(|it| !same(it.values[0], it.values[1]));
+    changed.filter_map(|field| match field.key {
+        Key::Field(name) if !["metadata", "status"].contains(&name) => Some(name),
+        _ => None,
     })
 }
 

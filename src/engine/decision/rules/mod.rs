@@ -19,7 +19,7 @@ pub(super) use self::stale_write::StaleWrite;
 pub(crate) use self::{
     changed_hands::own_gauges,
     locks::{guards_of_locks_taken, is_known_lock, places_of_locks},
-    own_changes::find_worked_out,
+    own_changes::find_among_restated,
 };
 use super::{
     Reason, RightToRead,

@@ -27,7 +27,7 @@ pub(super) fn would_be_mixed(stale: &StaleWrite<'_>) -> Option<Findings> {
         let declared = stale.verb.declared.as_ref();
         declared.is_some_and(|fields| !fields.overlaps(&trail.location().elements))
     };
-    let left = find_worked_out(stale.update, &stale.root(), &mut |part, trail| {
+    let left = find_among_restated(stale.update, &stale.root(), &mut |part, trail| {
         (!part.is_changed_by_request() || (part.is_in_status && is_undeclared(trail)))
             && may_be_own(part, trail, stale.authors)
     });
@@ -52,7 +52,7 @@ fn carried_along(stale: &StaleWrite<'_>) -> Option<Location> {
                 adds_to_a_collection |= part.is_in_collection;
             }
         });
-    find_worked_out(update, &root, &mut |part, trail| {
+    find_among_restated(update, &root, &mut |part, trail| {
         let is_plain_number =
             !part.is_in_collection && part.values.live.is_none_or(Value::is_number);
         says_more
@@ -66,7 +66,7 @@ fn carried_along(stale: &StaleWrite<'_>) -> Option<Location> {
 /// The merge would refuse such a write as a plain conflict. This says why `recomputed` did not help.
 pub(super) fn would_replace_a_claim(stale: &StaleWrite<'_>) -> Option<Findings> {
     let accepts_same_values = stale.update.rules.same_value == SameValue::Accept;
-    let claim = find_worked_out(stale.update, &stale.root(), &mut |part, trail| {
+    let claim = find_among_restated(stale.update, &stale.root(), &mut |part, trail| {
         part.recomputed.is_inside()
             && !recomputed::covers(part)
             && part.is_changed_by_request()
@@ -76,8 +76,9 @@ pub(super) fn would_replace_a_claim(stale: &StaleWrite<'_>) -> Option<Findings> 
     Some(stale.blame(claim?))
 }
 
-/// Searches the parts that changed meanwhile, among those that the client has worked out for this write.
-pub(crate) fn find_worked_out(
+/// Searches the parts that changed meanwhile, among those that the write restates: a controller sends its
+/// whole status and all recomputed paths on each pass, also where it means no change.
+pub(crate) fn find_among_restated(
     update: &Update<'_>,
     root: &Place<'_>,
     is_found: &mut dyn FnMut(&Place<'_>, &Trail<'_>) -> bool,

@@ -34,7 +34,7 @@ fn paths() -> impl Strategy<Value = Paths> {
 fn set<'a>(paths: impl IntoIterator<Item = &'a Vec<&'static str>>) -> FieldSet {
     let mut set = FieldSet::default();
     for path in paths {
-        set.extend(path.iter().rfold(FieldSet::leaf(), |child, element| {
+        set.union_with(path.iter().rfold(FieldSet::leaf(), |child, element| {
             let mut parent = FieldSet::default();
             parent.add(Element::parse(element).unwrap(), child);
             parent
@@ -54,7 +54,7 @@ proptest! {
     #[test]
     fn union_intersection_and_subset_agree_with_the_model(a in paths(), b in paths()) {
         let mut union = set(&a);
-        union.extend(set(&b));
+        union.union_with(set(&b));
         prop_assert_eq!(&union, &set(a.union(&b)));
         prop_assert_eq!(set(&a).intersection(&set(&b)), set(a.intersection(&b)));
         prop_assert_eq!(set(&a).is_subset(&set(&b)), a.is_subset(&b));
@@ -67,7 +67,7 @@ proptest! {
         let covers = |path: &&Vec<_>| region.iter().any(|r| r == *path || (is_leaf(r) && path.starts_with(r)));
         let (inside, outside): (Vec<_>, Vec<_>) = a.iter().partition(covers);
         let mut rest = set(&a);
-        let taken = rest.take(&set(&region));
+        let taken = rest.split_off(&set(&region));
         prop_assert_eq!(FieldSet::parse_within(&set(&a).to_fields_v1(), &set(&region)), Ok(taken.clone()));
         prop_assert_eq!((taken, rest), (set(inside), set(outside)));
     }
