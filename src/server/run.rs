@@ -65,7 +65,7 @@ pub(crate) enum Error {
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
     #[error("the RegisteredClient CRD is not installed; run `deconflict crd | kubectl apply -f -`")]
-    FindDefinition,
+    DefinitionMissing,
     #[error("cannot list the registrations: {0}")]
     ListRegistrations(api::Error),
     #[error("cannot create the namespace {0}: {1}")]
@@ -75,7 +75,7 @@ pub(crate) enum Error {
     #[error("cannot handle signals: {0}")]
     HandleSignals(io::Error),
     #[error("a background task ended, which is a bug")]
-    KeepRunning,
+    TaskEnded,
 }
 
 /// Serves until SIGTERM or SIGINT.
@@ -165,8 +165,8 @@ pub(crate) async fn run(
     // A replica without one of its parts would look healthy and help nobody.
     tokio::select! {
         () = signalled => tracing::info!("draining"),
-        _ = endless.join_next() => return Err(Error::KeepRunning),
-        _ = draining.join_next() => return Err(Error::KeepRunning),
+        _ = endless.join_next() => return Err(Error::TaskEnded),
+        _ = draining.join_next() => return Err(Error::TaskEnded),
     }
     terminating.cancel();
     if webhook_url.is_none() {
@@ -203,7 +203,7 @@ async fn check_definition(client: &Client) -> Result<(), Error> {
     let list = api::requests::<RegisteredClient>().list(&ListParams::default().limit(1));
     match api::fetch::<IgnoredAny>(client, list).await {
         Ok(_) => Ok(()),
-        Err(error) if error.code() == Some(404) => Err(Error::FindDefinition),
+        Err(error) if error.code() == Some(404) => Err(Error::DefinitionMissing),
         Err(error) => Err(Error::ListRegistrations(error)),
     }
 }

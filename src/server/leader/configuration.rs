@@ -52,26 +52,26 @@ pub(super) enum Error {
     #[error(
         "the MutatingWebhookConfiguration {0} does not exist; installing or upgrading the chart creates it"
     )]
-    Find(&'static str),
+    Missing(&'static str),
     #[error(
         "the MutatingWebhookConfiguration {0} is being deleted, so every parked field is handed back"
     )]
-    Outlast(&'static str),
+    BeingDeleted(&'static str),
     #[error("cannot write the MutatingWebhookConfiguration {0}: {1}")]
-    Write(&'static str, api::Error),
+    WriteFailed(&'static str, api::Error),
     #[error("cannot send the dry run that tests the route: {0}")]
-    Probe(#[from] api::Error),
+    ProbeFailed(#[from] api::Error),
     #[error(
         "the API server does not reach the webhook, and its log says why; check the Service or \
          --webhook-url, the certificate, --client-ca and any NetworkPolicy"
     )]
-    Reach,
+    Unreachable,
     #[error(
         "{editor} keeps changing the MutatingWebhookConfiguration {0}, so its edits are undone only \
          now and then; tell it to leave `webhooks` alone",
         editor = .1.as_ref().map_or("something that managedFields does not name".into(), |name| format!("the field manager {name:?}"))
     )]
-    Keep(&'static str, Option<String>),
+    Contested(&'static str, Option<String>),
 }
 
 impl Error {
@@ -79,29 +79,32 @@ impl Error {
     /// read. That says nothing about the route, and the next round sees the change.
     pub(super) fn is_passing(&self) -> bool {
         match self {
-            Self::Write(_, error) => error.code() == Some(409),
-            Self::Probe(error) => error.code() == Some(404),
-            Self::Find(_) | Self::Outlast(_) | Self::Reach | Self::Keep(..) => false,
+            Self::WriteFailed(_, error) => error.code() == Some(409),
+            Self::ProbeFailed(error) => error.code() == Some(404),
+            Self::Missing(_) | Self::BeingDeleted(_) | Self::Unreachable | Self::Contested(..) => {
+                false
+            }
         }
     }
 
     /// Whether admission, or else authorization, has turned the configuration down.
     pub(super) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Write(_, error) if matches!(error.code(), Some(400 | 403 | 422)))
+        matches!(self, Self::WriteFailed(_, error) if matches!(error.code(), Some(400 | 403 | 422)))
     }
 
     /// Whether the API server gave no answer at all.
     pub(super) fn is_unanswered(&self) -> bool {
-        matches!(self, Self::Write(_, error) | Self::Probe(error) if error.code().is_none())
+        matches!(self, Self::WriteFailed(_, error) | Self::ProbeFailed(error) if error.code().is_none())
     }
 
     pub(super) fn reason(&self) -> ReadyReason {
         match self {
-            Self::Reach => ReadyReason::Unreachable,
-            Self::Keep(..) => ReadyReason::Contested,
-            Self::Find(_) | Self::Outlast(_) | Self::Write(..) | Self::Probe(_) => {
-                ReadyReason::NotRouted
-            }
+            Self::Unreachable => ReadyReason::Unreachable,
+            Self::Contested(..) => ReadyReason::Contested,
+            Self::Missing(_)
+            | Self::BeingDeleted(_)
+            | Self::WriteFailed(..)
+            | Self::ProbeFailed(_) => ReadyReason::NotRouted,
         }
     }
 }
@@ -182,10 +185,10 @@ impl Configuration {
         let undoes =
             changes_entries && stored.is_some() && self.stored.as_ref() == Some(&routing.probe);
         if undoes && !self.tug_of_war.may_undo() {
-            return Err(Error::Keep(self.name, last_editor(wanted)));
+            return Err(Error::Contested(self.name, last_editor(wanted)));
         }
         if stored.is_none() && !self.may_create {
-            return Err(Error::Find(self.name));
+            return Err(Error::Missing(self.name));
         }
         if changes_entries || stored.is_some_and(|stored| stored.metadata != wanted.metadata) {
             self.send(wanted, stored.is_some(), false).await?;
@@ -227,7 +230,7 @@ impl Configuration {
     }
 
     fn failure(&self, error: kube::Error) -> Error {
-        Error::Write(self.name, error.into())
+        Error::WriteFailed(self.name, error.into())
     }
 
     async fn probe(&self, routing: &Routing, registration: &str) -> Result<(), Error> {
@@ -247,7 +250,7 @@ impl Configuration {
             }
             sleep(PROBE_EVERY).await;
         }
-        Err(Error::Reach)
+        Err(Error::Unreachable)
     }
 }
 

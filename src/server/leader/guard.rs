@@ -157,7 +157,7 @@ impl Guard {
             .await?;
         self.record = wish.record;
         match is_deleted {
-            true => Err(Error::Outlast(GUARD_NAME)),
+            true => Err(Error::BeingDeleted(GUARD_NAME)),
             false => Ok(()),
         }
     }
