@@ -47,11 +47,6 @@ struct Groups {
 }
 
 /// Every resource in every version, in the order of kubectl's preference.
-pub(crate) async fn discover(client: &Client) -> Result<Vec<Discovered>, Error> {
-    Ok(discover_all(client).await?.found)
-}
-
-/// Also tells what the cluster could not list.
 pub(crate) async fn discover_all(client: &Client) -> Result<Discovery, Error> {
     let mut discovery = Discovery::default();
     for root in ["/api", "/apis"] {
@@ -85,8 +80,10 @@ async fn is_terminating(client: &Client, found: &Discovered) -> bool {
 }
 
 fn add_group(discovery: &mut Discovery, mut group: Value) -> Result<(), Error> {
+    // An aggregated API may serve a subresource without its parent. The parent is then listed with
+    // `verbs: null`, which kube's types refuse.
     drop_nulls(&mut group);
-    let group = APIGroupDiscovery::deserialize(group).map_err(|_| Error::Parse(0))?;
+    let group = APIGroupDiscovery::deserialize(group).map_err(|_| Error::Malformed(0))?;
     let name = group.metadata.unwrap_or_default().name.unwrap_or_default();
     let mut seen = HashSet::new();
     // The preferred version comes first.
@@ -105,9 +102,8 @@ fn add_group(discovery: &mut Discovery, mut group: Value) -> Result<(), Error> {
     Ok(())
 }
 
-/// An aggregated API may serve a subresource without its parent. The parent is then listed with
-/// `verbs: null`, which kube's types refuse.
-fn drop_nulls(value: &mut Value) {
+/// Removes each member that is `null`, at any depth.
+pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

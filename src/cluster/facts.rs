@@ -40,9 +40,9 @@ pub(crate) enum Asker<'a> {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("cannot read the version that the client read, or one since: {0}")]
-    Base(Arc<api::Error>),
+    UnreadableBase(Arc<api::Error>),
     #[error("cannot ask whether the client may read the object: {0}")]
-    Right(Arc<api::Error>),
+    UnknownRight(Arc<api::Error>),
 }
 
 /// What every decision on a stale write needs, and the versions since its base if they are at hand. What
@@ -61,11 +61,11 @@ pub(crate) async fn fetch(
         asker.base(client, wanted, share),
         asker.right_to_read(client, needs)
     );
-    let right_to_read = right_to_read.map_err(Error::Right)?;
+    let right_to_read = right_to_read.map_err(Error::UnknownRight)?;
     let base = match base {
         // A server that only overwrites need not have the right to read history.
         Err(error) if error.code() == Some(403) && needs.can_do_without_base() => None,
-        read => read.map_err(Error::Base)?,
+        read => read.map_err(Error::UnreadableBase)?,
     };
     let between = match (asker, wanted, &base) {
         (
@@ -104,12 +104,12 @@ pub(crate) async fn supply(
     Ok(match (reason, wanted_base(needs)) {
         (Reason::HistoryUnavailable, Some((object, base))) => {
             let mut history = asker.history(client, object, share);
-            facts.between = history.between(base).await.map_err(Error::Base)?;
+            facts.between = history.between(base).await.map_err(Error::UnreadableBase)?;
             matches!(facts.between, Between::Versions(_))
         }
         (Reason::NotReadable, _) if !needs.right_to_read() => {
             let right = asker.right_to_read(client, needs).await;
-            facts.right_to_read = right.map_err(Error::Right)?;
+            facts.right_to_read = right.map_err(Error::UnknownRight)?;
             facts.right_to_read != RightToRead::Missing
         }
         _ => false,

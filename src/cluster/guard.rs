@@ -171,15 +171,12 @@ impl Presence {
         let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
         let main = configurations.get_opt(OWN_NAME).await?;
         let guard = configurations.get_opt(GUARD_NAME).await?;
-        let entries = main
+        let mut entries = main
             .iter()
             .chain(&guard)
             .flat_map(|it| it.webhooks.iter().flatten());
         let mut has_service = true;
-        if let Some(service) = entries
-            .filter_map(|it| it.client_config.service.as_ref())
-            .next()
-        {
+        if let Some(service) = entries.find_map(|it| it.client_config.service.as_ref()) {
             let services = Api::<Service>::namespaced(client.clone(), &service.namespace);
             has_service = services.get_metadata_opt(&service.name).await?.is_some();
         }

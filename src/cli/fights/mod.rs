@@ -18,7 +18,7 @@ use super::{
     resources::{Resources, Unread, require_namespace, scope},
 };
 use crate::{
-    cluster::transport::api,
+    cluster::transport::{api, raw},
     diagnose::fights::{
         Tracker,
         watch::{Seen, Watch},
@@ -194,7 +194,7 @@ fn follow<'a>(
     match seen {
         Seen::Version(object) => {
             let key = identify(&object);
-            let label = report::label(&key);
+            let label = raw::label(&qualified, object.namespace(), object.name());
             let new = || Followed {
                 resource,
                 tracker: Tracker::default(),

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{Followed, ObjectKey};
 use crate::{
     cli::output::{Format, HEADING, Table, counted, safe},
+    cluster::transport::raw::label,
     diagnose::fights::Contest,
     engine::{
         object::Labels,
@@ -42,14 +43,6 @@ pub(super) struct Fight {
     preserve: Vec<Path>,
     #[serde(skip)]
     exemption: Option<Exemption>,
-}
-
-/// `deployments.apps/web in shop`.
-pub(super) fn label((resource, namespace, name): &ObjectKey) -> String {
-    let place = namespace
-        .as_ref()
-        .map(|namespace| format!(" in {namespace}"));
-    format!("{resource}/{name}{}", place.unwrap_or_default())
 }
 
 impl Fight {
@@ -158,11 +151,7 @@ impl fmt::Display for FightSummary {
             return writeln!(formatter, "No fights in {seconds} s{limit}.");
         }
         for fight in &self.fights {
-            let label = label(&(
-                fight.resource.clone(),
-                fight.namespace.clone(),
-                fight.name.clone(),
-            ));
+            let label = label(&fight.resource, fight.namespace.as_deref(), &fight.name);
             let writes = counted(fight.writes, "write");
             writeln!(
                 formatter,

@@ -60,7 +60,7 @@ impl Lanes {
         let lane = self.0.get_with((resource, age), || Lane::new(age).into());
         let turn = lane.turns.clone().acquire_owned().await;
         if age == Age::Old && Instant::now() < lane.rest().until {
-            return Err(Error::Rest);
+            return Err(Error::ReadsPaused);
         }
         let task = tokio::spawn(async move {
             let started = Instant::now();
@@ -69,7 +69,7 @@ impl Lanes {
             drop(turn);
             result
         });
-        task.await.unwrap_or(Err(Error::Rest))
+        task.await.unwrap_or(Err(Error::ReadsPaused))
     }
 }
 
@@ -117,7 +117,7 @@ mod tests {
     use super::*;
 
     fn refusal(code: u16, retry_after: u64) -> Result<(), Error> {
-        Err(Error::Refuse {
+        Err(Error::Refused {
             code,
             message: String::new(),
             retry_after: Duration::from_secs(retry_after),
@@ -135,7 +135,7 @@ mod tests {
     /// How many seconds pass until a read of `resource` reaches the API server.
     async fn closed_for(lanes: &Lanes, resource: &str) -> u64 {
         let started = Instant::now();
-        while let Err(Error::Rest) = read(lanes, resource, 0, 403).await {
+        while let Err(Error::ReadsPaused) = read(lanes, resource, 0, 403).await {
             sleep(Duration::from_millis(10)).await;
         }
         started.elapsed().as_secs()
@@ -170,7 +170,7 @@ mod tests {
         let mut sent = 0;
         while started.elapsed() < Duration::from_secs(60) {
             let result = read(&lanes, "sick", 0, 500).await;
-            sent += usize::from(!matches!(result, Err(Error::Rest)));
+            sent += usize::from(!matches!(result, Err(Error::ReadsPaused)));
             assert_eq!(closed_for(&lanes, "forbidden").await, 0);
             sleep(Duration::from_millis(10)).await;
         }

@@ -23,7 +23,7 @@ pub(crate) enum Error {
     #[error(transparent)]
     Request(#[from] api::Error),
     #[error("cannot read its managedFields: {0}")]
-    ReadOwners(#[from] FieldsError),
+    UnreadableOwners(#[from] FieldsError),
 }
 
 /// One object, by its namespace and name.
@@ -33,7 +33,7 @@ impl Error {
     pub(crate) fn code(&self) -> Option<u16> {
         match self {
             Self::Request(error) => error.code(),
-            Self::ReadOwners(_) => None,
+            Self::UnreadableOwners(_) => None,
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         limits::timers::Timer,
         lookup,
         sweep::store_entries,
-        transport::{api, pages::Collection},
+        transport::{api, pages::Collection, raw::label},
     },
     engine::{
         decision::{Environment, covering},
@@ -245,7 +245,9 @@ impl Task<'_> {
 }
 
 fn describe(resource: &ResourceType, object: &Value) -> String {
-    let (namespace, name) = (object.namespace(), object.name());
-    let place = namespace.map_or_else(String::new, |namespace| format!(" in {namespace}"));
-    format!("{}/{name}{place}", resource.qualified_name())
+    label(
+        &resource.qualified_name(),
+        object.namespace(),
+        object.name(),
+    )
 }

@@ -14,7 +14,6 @@ use kube::{
     api::{ApiResource, DynamicObject, GetParams, GroupVersionKind},
     client::{AuthError, Body},
     core::{Request, Status, request},
-    runtime::watcher,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -42,24 +41,24 @@ pub(crate) type Built = Result<http::Request<Vec<u8>>, request::Error>;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]
-    Build(#[from] request::Error),
+    InvalidRequest(#[from] request::Error),
     #[error("cannot reach the API server: {}", root_cause(.0))]
-    Send(Box<kube::Error>),
+    Unreachable(Box<kube::Error>),
     #[error("the API server answered {code}: {message}")]
-    Refuse {
+    Refused {
         code: u16,
         message: String,
         /// Zero unless the answer asked for a pause.
         retry_after: Duration,
     },
     #[error("the API server's answer is not the expected JSON, at column {0}")]
-    Parse(usize),
+    Malformed(usize),
     #[error("it is nested more than {MAX_DEPTH} deep")]
-    Descend,
+    TooDeep,
     #[error("reads of this resource have just failed, so none is sent for a while")]
-    Rest,
+    ReadsPaused,
     #[error(transparent)]
-    Hold(#[from] Exhausted),
+    OverBudget(#[from] Exhausted),
 }
 
 impl ResourceType {
@@ -157,14 +156,14 @@ pub(crate) async fn receive(mut body: Body, share: &mut Share) -> Result<Bytes, 
 
 pub(in crate::cluster) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {
     compute(json.len(), || serde_json::from_slice(json))
-        .map_err(|error| Error::Parse(error.column()))
+        .map_err(|error| Error::Malformed(error.column()))
 }
 
 /// Parses `json` if `share` can grow by what that many copies of the result take.
 pub(crate) fn parse_within(json: &[u8], share: &mut Share, copies: usize) -> Result<Value, Error> {
     let weight = compute(json.len(), || Weight::of(json));
     if weight.depth > MAX_DEPTH {
-        return Err(Error::Descend);
+        return Err(Error::TooDeep);
     }
     share.grow(weight.bytes() * copies)?;
     parse(json)
@@ -196,7 +195,7 @@ pub(crate) async fn send(
     let seconds = head.headers.get(http::header::RETRY_AFTER);
     let seconds = seconds.and_then(|it| it.to_str().ok()?.parse().ok());
     let retry_after = Duration::from_secs(seconds.unwrap_or_default()).min(MAX_RETRY_AFTER);
-    Err(Error::Refuse {
+    Err(Error::Refused {
         code,
         message,
         retry_after,
@@ -227,33 +226,21 @@ pub(crate) fn root_cause(error: &kube::Error) -> String {
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self::Refuse {
+            kube::Error::Api(status) => Self::Refused {
                 code: status.code,
                 message: status.message,
                 retry_after: Duration::ZERO,
             },
-            kube::Error::BuildRequest(error) => Self::Build(error),
-            kube::Error::SerdeError(error) => Self::Parse(error.column()),
-            other => Self::Send(Box::new(other)),
+            kube::Error::BuildRequest(error) => Self::InvalidRequest(error),
+            kube::Error::SerdeError(error) => Self::Malformed(error.column()),
+            other => Self::Unreachable(Box::new(other)),
         }
     }
 }
 
 impl From<Late> for Error {
     fn from(late: Late) -> Self {
-        Self::Send(Box::new(kube::Error::Service(late.into())))
-    }
-}
-
-impl From<watcher::Error> for Error {
-    fn from(error: watcher::Error) -> Self {
-        match error {
-            watcher::Error::InitialListFailed(error)
-            | watcher::Error::WatchStartFailed(error)
-            | watcher::Error::WatchFailed(error) => error.into(),
-            watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
-            watcher::Error::NoResourceVersion => Self::Parse(0),
-        }
+        Self::Unreachable(Box::new(kube::Error::Service(late.into())))
     }
 }
 
@@ -261,7 +248,7 @@ impl Error {
     /// The HTTP status, if the API server answered with one.
     pub(crate) fn code(&self) -> Option<u16> {
         match self {
-            Self::Refuse { code, .. } => Some(*code),
+            Self::Refused { code, .. } => Some(*code),
             _ => None,
         }
     }
@@ -269,7 +256,7 @@ impl Error {
     /// How long the API server has asked to be left alone.
     pub(crate) fn retry_after(&self) -> Duration {
         match self {
-            Self::Refuse { retry_after, .. } => *retry_after,
+            Self::Refused { retry_after, .. } => *retry_after,
             _ => Duration::ZERO,
         }
     }
@@ -278,8 +265,8 @@ impl Error {
     pub(crate) fn is_upstream_trouble(&self) -> bool {
         matches!(
             self,
-            Self::Send(_)
-                | Self::Refuse {
+            Self::Unreachable(_)
+                | Self::Refused {
                     code: 429 | 500..,
                     ..
                 }

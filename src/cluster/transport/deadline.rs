@@ -24,7 +24,7 @@ use crate::cluster::limits::timers::Timer;
 /// For the whole answer. A watch has this long to begin.
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 /// A watch that outlasts the end that it asked for by this much has lost its connection.
-pub(in crate::cluster) const WATCH_OVERRUN: Duration = Duration::from_secs(8);
+const WATCH_OVERRUN: Duration = Duration::from_secs(8);
 
 #[derive(Debug, thiserror::Error)]
 #[error("there was no answer within {} s", .0.as_secs())]
@@ -88,7 +88,13 @@ fn watch_length(query: &str) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::api::core::v1::Namespace;
+
     use super::*;
+    use crate::cluster::transport::{
+        pages::Collection,
+        watch::{Event, Recovery},
+    };
 
     /// How long a request takes to fail, if its head never comes or else its body never ends.
     async fn fails_after(uri: &str, has_head: bool) -> u64 {
@@ -114,5 +120,24 @@ mod tests {
         assert_eq!(fails_after("/api", true).await, 30);
         assert_eq!(fails_after(watch, false).await, 30);
         assert_eq!(fails_after(watch, true).await, 298);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_watch_is_noticed_within_half_a_minute() {
+        let inner = tower::service_fn(async |request: Request<Body>| {
+            let body: Box<DynBody> = if request.uri().to_string().contains("watch=true") {
+                Box::new(StreamBody::new(stream::pending()))
+            } else {
+                Box::new("{}".to_owned().map_err(BoxError::from))
+            };
+            Ok(Response::new(body))
+        });
+        let patience = ANSWER_WITHIN;
+        let client = Client::new(Deadline { inner, patience }, "default");
+        let events = Collection::of_kind::<Namespace>(Default::default())
+            .follow(client, patience, Recovery::Resume)
+            .take_until(tokio::time::sleep(Duration::from_secs(30)));
+        let events: Vec<_> = events.collect().await;
+        assert!(matches!(events[2..4], [Event::Watching, Event::Failed(_)]));
     }
 }

@@ -210,7 +210,7 @@ impl Listing {
                 LAST_RESORT_BYTES
             };
             let answer = match api::receive(body, &mut Budget::new(room).empty_share()).await {
-                Err(Error::Hold(_)) if can_shrink => {
+                Err(Error::OverBudget(_)) if can_shrink => {
                     self.limit = self.limit.div_ceil(8);
                     continue;
                 }

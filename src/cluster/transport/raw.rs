@@ -51,17 +51,9 @@ impl RawObject {
         self.metadata.resource_version.parse().ok()
     }
 
-    /// As in `widgets.example.com/gear in shop`.
     pub(crate) fn label(&self, resource: &ResourceType) -> String {
-        let Identity {
-            name, namespace, ..
-        } = &self.metadata;
-        let place = namespace.as_ref().map(|name| format!(" in {name}"));
-        format!(
-            "{}/{name}{}",
-            resource.qualified_name(),
-            place.unwrap_or_default()
-        )
+        let namespace = self.metadata.namespace.as_deref();
+        label(&resource.qualified_name(), namespace, &self.metadata.name)
     }
 
     pub(crate) fn parse(&self, resource: &ResourceType) -> Result<Value, Error> {
@@ -79,6 +71,12 @@ impl RawObject {
             "annotations": tags.annotations,
         }})
     }
+}
+
+/// As in `widgets.example.com/gear in shop`.
+pub(crate) fn label(resource: &str, namespace: Option<&str>, name: &str) -> String {
+    let place = namespace.map_or_else(String::new, |namespace| format!(" in {namespace}"));
+    format!("{resource}/{name}{place}")
 }
 
 /// An object of `resource`, if `share` can grow by what it takes.

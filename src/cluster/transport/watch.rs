@@ -168,7 +168,7 @@ impl Change {
         let Type::Change(kind) = r#type else {
             // A message about a failed conversion can quote the object.
             let Status { code, reason, .. } = api::parse(object.get().as_bytes())?;
-            return Err(Error::Refuse {
+            return Err(Error::Refused {
                 code,
                 message: reason,
                 retry_after: Duration::ZERO,
@@ -291,14 +291,6 @@ mod tests {
         assert_eq!(lists(Recovery::Resume, 500, "{}").await, 1);
         assert_eq!(lists(Recovery::ListAgain, 200, "").await, 1);
         assert!(lists(Recovery::ListAgain, 500, "{}").await > 1);
-    }
-
-    #[test]
-    fn a_silent_watch_is_noticed_within_half_a_minute() {
-        let length = Duration::from_secs(FOLLOWED_WATCH_SECONDS.into());
-        assert!(
-            length + crate::cluster::transport::deadline::WATCH_OVERRUN < Duration::from_secs(30)
-        );
     }
 
     /// The first pages that are asked for, if the second page is refused five times with this code and a

@@ -11,7 +11,7 @@ use crate::{
     cluster::{
         View,
         cache::mutators,
-        discovery::{Discovered, discover},
+        discovery::{Discovered, discover_all},
         facts::{self, Asker},
         limits::budget::Share,
         load_type,
@@ -34,7 +34,7 @@ pub(crate) async fn target(
     view: &View,
     share: &mut Share,
 ) -> Result<(Arc<ResourceType>, Option<Value>), Error> {
-    let served = discover(client).await;
+    let served = discover_all(client).await.map(|it| it.found);
     let served = served.map_err(reading("the cluster's resources"))?;
     let (resource, live) = locate(client, question, &served, share).await?;
     let complete = match view.resource_type([&resource.group, &resource.plural, &resource.version])
@@ -193,8 +193,8 @@ fn reading(what: &'static str) -> impl Fn(api::Error) -> Error {
 impl From<facts::Error> for Error {
     fn from(error: facts::Error) -> Self {
         let (what, source) = match error {
-            facts::Error::Base(source) => ("the version that the client read", source),
-            facts::Error::Right(source) => ("the writer's rights", source),
+            facts::Error::UnreadableBase(source) => ("the version that the client read", source),
+            facts::Error::UnknownRight(source) => ("the writer's rights", source),
         };
         Self::Read { what, source }
     }

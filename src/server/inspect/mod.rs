@@ -167,7 +167,7 @@ impl From<Error> for Rejection {
         let status = match &error {
             Error::Validate(_) | Error::ParseOwners(_) => StatusCode::BAD_REQUEST,
             Error::Find(_) => StatusCode::NOT_FOUND,
-            Error::Read { source, .. } if matches!(**source, api::Error::Hold(_)) => {
+            Error::Read { source, .. } if matches!(**source, api::Error::OverBudget(_)) => {
                 StatusCode::TOO_MANY_REQUESTS
             }
             Error::Read { source, .. } => match source.code() {

@@ -24,43 +24,43 @@ pub(super) struct Loaded {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("cannot read {0:?}: {1}")]
-    Read(PathBuf, std::io::Error),
+    Unreadable(PathBuf, std::io::Error),
     #[error("{0:?} {1}")]
-    Parse(PathBuf, Flaw),
+    Flawed(PathBuf, Flaw),
     #[error("{key:?} is not the key of the certificate in {cert:?}")]
-    MatchKey { cert: PathBuf, key: PathBuf },
+    ForeignKey { cert: PathBuf, key: PathBuf },
     #[error("the certificate in {cert:?} is only valid from {from} to {to}")]
-    CheckDates {
+    OutsideDates {
         cert: PathBuf,
         from: jiff::Timestamp,
         to: jiff::Timestamp,
     },
     #[error("the certificate in {cert:?} has no subject alternative name for {}", hosts.join(" or "))]
-    CheckHosts { cert: PathBuf, hosts: Vec<String> },
+    WrongHosts { cert: PathBuf, hosts: Vec<String> },
     #[error("the certificate in {cert:?} is not signed by an authority in {bundle:?}")]
-    CheckIssuer { cert: PathBuf, bundle: PathBuf },
+    UntrustedIssuer { cert: PathBuf, bundle: PathBuf },
 }
 
 pub(super) async fn load(files: &Files, hosts: &[String], now: i64) -> Result<Loaded, Error> {
     let (cert, key) = (files.cert.clone(), files.key.clone());
     let chain = certificates(&cert).await?;
     let serving = Pair::new(chain, &read(&key).await?).map_err(|flaw| match flaw {
-        Flaw::ForeignKey => Error::MatchKey {
+        Flaw::ForeignKey => Error::ForeignKey {
             cert: cert.clone(),
             key,
         },
-        Flaw::NoKey | Flaw::UnsupportedKey => Error::Parse(key, flaw),
-        Flaw::NoCertificate | Flaw::DamagedCertificate => Error::Parse(cert.clone(), flaw),
+        Flaw::NoKey | Flaw::UnsupportedKey => Error::Flawed(key, flaw),
+        Flaw::NoCertificate | Flaw::DamagedCertificate => Error::Flawed(cert.clone(), flaw),
     })?;
 
     let leaf = &serving.certificate;
     if leaf.is_expired(now) || leaf.not_before > now + CLOCK_SKEW {
         let date = |seconds| jiff::Timestamp::from_second(seconds).unwrap_or(jiff::Timestamp::MAX);
         let (from, to) = (date(leaf.not_before), date(leaf.not_after));
-        return Err(Error::CheckDates { cert, from, to });
+        return Err(Error::OutsideDates { cert, from, to });
     }
     if !hosts.is_empty() && !hosts.iter().any(|host| leaf.covers(host)) {
-        return Err(Error::CheckHosts {
+        return Err(Error::WrongHosts {
             cert,
             hosts: hosts.to_vec(),
         });
@@ -74,7 +74,7 @@ pub(super) async fn load(files: &Files, hosts: &[String], now: i64) -> Result<Lo
     };
     let bundle = certificates(path).await?;
     if !serving.is_trusted_by(&bundle) {
-        return Err(Error::CheckIssuer {
+        return Err(Error::UntrustedIssuer {
             cert,
             bundle: path.clone(),
         });
@@ -83,7 +83,7 @@ pub(super) async fn load(files: &Files, hosts: &[String], now: i64) -> Result<Lo
 }
 
 pub(super) async fn load_client_ca(path: &Path) -> Result<ClientCa, Error> {
-    let damaged = || Error::Parse(path.to_owned(), Flaw::DamagedCertificate);
+    let damaged = || Error::Flawed(path.to_owned(), Flaw::DamagedCertificate);
     let roots = certificates(path).await?;
     let mut store = RootCertStore::empty();
     for root in &roots {
@@ -97,13 +97,13 @@ pub(super) async fn load_client_ca(path: &Path) -> Result<ClientCa, Error> {
 }
 
 async fn certificates(path: &Path) -> Result<Vec<Certificate>, Error> {
-    Certificate::parse_all(&read(path).await?).map_err(|flaw| Error::Parse(path.to_owned(), flaw))
+    Certificate::parse_all(&read(path).await?).map_err(|flaw| Error::Flawed(path.to_owned(), flaw))
 }
 
 async fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let bytes = tokio::fs::read(path)
         .await
-        .map_err(|cause| Error::Read(path.to_owned(), cause))?;
+        .map_err(|cause| Error::Unreadable(path.to_owned(), cause))?;
     // Windows editors put a byte order mark in front of the first PEM header.
     Ok(bytes
         .strip_prefix("\u{feff}".as_bytes())

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{Stream, StreamExt};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, ObjectMeta, PostParams};
+use kube::api::{Api, ObjectMeta};
 use kube::runtime::{WatchStreamExt, watcher};
 
 use super::{
@@ -15,6 +15,7 @@ use super::{
     rotation::{Found, Managed},
     token::Token,
 };
+use crate::cluster::{guard::own_write, transport::api::root_cause};
 
 const TOKEN: &str = "token";
 const DIGEST_KEY: &str = "digest.key";
@@ -115,10 +116,7 @@ impl Store {
 
     /// Writes `contents` if the Secret is still as it was `read`.
     pub(super) async fn swap(&self, read: Option<Secret>, contents: Contents) -> Result<(), Error> {
-        let params = PostParams {
-            field_manager: Some(NAME.to_owned()),
-            ..PostParams::default()
-        };
+        let params = own_write();
         let exists = read.is_some();
         let secret = Secret {
             data: Some(contents.0),
@@ -157,7 +155,7 @@ impl Store {
         let cause = match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(kube::Error::Api(status))) => status.message,
-            Ok(Err(error)) => crate::cluster::transport::api::root_cause(&error),
+            Ok(Err(error)) => root_cause(&error),
             Err(_) => format!("the API server did not answer in {REQUEST_TIMEOUT:?}"),
         };
         Err(Error::Request {

@@ -4,9 +4,8 @@ use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
 const MAX_PIECE_BYTES: u64 = 1 << 20;
-/// An event at level `RequestResponse` holds two objects. Unoptimized tests parse too slowly to
-/// reach the real limit.
-pub(super) const MAX_RECORD_BYTES: usize = if cfg!(test) { 2 << 20 } else { 32 << 20 };
+/// An event at level `RequestResponse` holds two objects.
+pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
 
 pub(super) struct Lines<'a, R> {
     input: R,
