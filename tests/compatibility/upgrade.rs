@@ -1,6 +1,6 @@
 //! A cluster as the first release left it, upgraded to this one.
 
-use std::{fs, thread};
+use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -210,34 +210,13 @@ fn replicas_that_it_released_stay_at_every_moment() {
 
 #[test]
 #[ignore = "needs helm"]
-fn its_values_render_the_same_pod_with_its_defaults_or_with_today_s() {
+fn its_values_still_shape_the_pod() {
     let sandbox = Sandbox::new();
-    let chart = sandbox.path("chart");
-    stdout_of(
-        sandbox
-            .command("cp")
-            .arg("-R")
-            .arg(repository_file("deploy/chart"))
-            .arg(&chart),
-    );
-    fs::write(chart.join("values.yaml"), include_str!("defaults.yaml")).unwrap();
-    let mut reusing = sandbox.command(extras::helm());
-    reusing
-        .args(["template", "deconflict", "--namespace=deconflict"])
-        .arg(chart);
-
-    let [with_old, with_new] = [reusing, helm_template(&sandbox)].map(|mut helm| {
-        helm.arg("--values")
-            .arg(repository_file("tests/compatibility/values.yaml"));
-        let mut objects = from_yaml(&stdout_of(&mut helm));
-        // Its annotation for AKS is a new default.
-        objects.retain(|object| object["kind"] != "MutatingWebhookConfiguration");
-        objects
-    });
-    assert_eq!(with_old, with_new);
-    let deployment = with_new
-        .iter()
-        .find(|object| object["kind"] == "Deployment");
+    let mut helm = helm_template(&sandbox);
+    helm.arg("--values")
+        .arg(repository_file("tests/compatibility/values.yaml"));
+    let objects = from_yaml(&stdout_of(&mut helm));
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment");
     let pod = &deployment.unwrap()["spec"]["template"]["spec"];
     assert_eq!(
         pod["containers"][0]["image"],

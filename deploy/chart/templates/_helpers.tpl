@@ -1,9 +1,4 @@
-{{/*
-Names are fixed: the server looks for them, and a cluster has one installation.
-
-`helm upgrade --reuse-values` keeps an earlier chart's defaults, which lack later values. So these are
-read as (.Values.a).b or with dig, and neither fails on a missing table.
-*/}}
+{{/* Names are fixed: the server looks for them, and a cluster has one installation. */}}
 
 {{- define "deconflict.selector" -}}
 app.kubernetes.io/name: deconflict
@@ -23,7 +18,7 @@ app.kubernetes.io/name: deconflict
 {{- end }}
 
 {{- define "deconflict.serviceAccount" -}}
-{{ (.Values.serviceAccount).name | default "deconflict" }}
+{{ .Values.serviceAccount.name | default "deconflict" }}
 {{- end }}
 
 {{/* A subject of a binding. */}}

@@ -9,7 +9,7 @@ the registrations are hooks, which run once their definition is there. They carr
 ownership, so the next upgrade takes them up as ordinary objects.
 */}}
 {{- define "deconflict.areHooks" -}}
-{{- if and (not (.Capabilities.APIVersions.Has "deconflict.dev/v1alpha1")) (dig "crds" "enabled" true .Values.AsMap) }}
+{{- if and (not (.Capabilities.APIVersions.Has "deconflict.dev/v1alpha1")) .Values.crds.enabled }}
 {{- include "deconflict.runsHooks" . }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if not (dig "enabled" true .Values.AsMap) }}
+{{- if not .Values.enabled }}
 {{- fail "`enabled` is for a parent chart, whose dependency needs `condition: deconflict.enabled`" }}
 {{- end }}
 {{- $tlsSecret := include "deconflict.tlsSecret" . }}

@@ -1,4 +1,4 @@
-{{- if dig "serviceAccount" "create" true .Values.AsMap -}}
+{{- if .Values.serviceAccount.create -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -6,7 +6,7 @@ metadata:
   name: {{ include "deconflict.serviceAccount" . | quote }}
   labels:
     {{- include "deconflict.labels" . | nindent 4 }}
-  {{- with (.Values.serviceAccount).annotations }}
+  {{- with .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
