@@ -98,7 +98,18 @@ impl Sight {
             return Ok(Vec::new());
         };
         let losses = self.surroundings.losses(&manifests.next, manager)?;
-        Ok(losses.iter().map(Entry).map(Rival::of_entry).collect())
+        let mut rivals = Vec::from_iter(losses.iter().map(Entry).map(Rival::of_entry));
+        // The model has no defaults, so its digest of a yielded value can differ where the manifest does not.
+        let is_unchanged = |place: &Place| {
+            let value = |manifest| fields::value_at(manifest, place);
+            (manifests.deployed.as_ref()).is_some_and(|it| value(it) == value(&manifests.next))
+        };
+        let live = self.surroundings.live.as_ref().unwrap_or(&self.object);
+        for parked in rivals.iter_mut().filter(|it| !it.is_in_the_way(live)) {
+            (parked.fields).retain(|it| !(is_unchanged(it) && self.yields(manager, it)));
+        }
+        rivals.retain(|it| !it.fields.is_empty());
+        Ok(rivals)
     }
 
     /// Whether `rival` loses all its fields once the sweep has served `ownership` too.

@@ -1,7 +1,7 @@
 //! What decoding does to an object, as far as it can be told without defaults.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::layout::Layout;
 use crate::{
@@ -15,7 +15,12 @@ pub(super) fn normalize(object: &mut Value, live: Option<&Value>, layout: Layout
     {
         fold_string_data(secret);
     }
+    let has_no_rules = object["kind"] == "ClusterRole" && object["rules"] == json!([]);
     drop_empty(object, live, layout);
+    // A webhook is shown this empty list, so the digest of a yielded value is made of it.
+    if has_no_rules {
+        object["rules"] = json!([]);
+    }
     omit_zero_replicas(object);
 }
 
