@@ -8,6 +8,7 @@ mod fights;
 mod files;
 mod observe;
 mod plugin;
+mod preflight;
 mod proxies;
 mod related;
 mod report;
