@@ -1,30 +1,32 @@
 //! Reading Kubernetes objects from files as people save them, with the meaning kubectl gives them.
 
 mod error;
-mod expansion;
-mod json;
-mod kubectl;
+mod node;
 mod registration;
 mod source;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use std::{panic, path::PathBuf, thread};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 pub(crate) use self::error::ReadError;
-use self::error::{Cause, Fault, type_of};
-use self::kubectl::Lines;
+use self::error::{beyond_limits, invalid, yaml_cause};
+use self::node::{Lines, Node, Yaml};
 pub(crate) use self::registration::read_registrations;
 use self::source::names_of;
 pub(crate) use self::source::{name_of, open};
+use crate::cluster::limits::weight::Weight;
 
 const MAX_MEBIBYTES: usize = 16;
 const MAX_DEPTH: usize = 100;
-/// Keys count as values.
+/// In YAML, keys count as values.
 const MAX_VALUES: usize = 1_000_000;
+/// Values that aliases repeat. The parser takes far longer over those that `<<` merges.
+const MAX_REPEATED: usize = 100_000;
 
 /// The parser recurses. Unoptimized, it takes about 5 MiB of stack to reach `MAX_DEPTH`.
 const STACK_BYTES: usize = 16 << 20;
@@ -52,7 +54,7 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Vec<Document>, ReadError> {
 pub(crate) fn read_objects(paths: &[PathBuf]) -> Result<Vec<Value>, ReadError> {
     let objects: Vec<_> = read(paths)?.into_iter().map(|it| it.object).collect();
     if objects.is_empty() {
-        return Err(ReadError::FindObject {
+        return Err(ReadError::NoObject {
             file: names_of(paths),
         });
     }
@@ -65,53 +67,92 @@ pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError
         let parser = thread::Builder::new()
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, || documents_in(file, bytes));
-        let parser = parser.map_err(|source| ReadError::Open {
+        let parser = parser.map_err(|source| ReadError::Unreadable {
             file: file.to_owned(),
             source,
         })?;
-        let documents = parser
+        parser
             .join()
-            .unwrap_or_else(|bug| panic::resume_unwind(bug));
-        documents.map_err(|fault| fault.in_file(file))
+            .unwrap_or_else(|bug| panic::resume_unwind(bug))
     })
 }
 
-fn documents_in(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Fault> {
-    let (roots, text) = yaml::parse(source::decode(bytes)?)?;
+fn documents_in(file: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
+    // A byte order mark chooses UTF-16.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        return Err(invalid(file, 0, "this is not UTF-8 text; save it as UTF-8"));
+    }
     let mut documents = Vec::new();
-    for root in roots {
-        let (object, lines) = kubectl::to_json(root, &text)?;
-        collect(file, object, lines, None, &mut documents)?;
+    for mut root in roots(file, &text)? {
+        root.1.restore_overflows(&mut root.0, &text);
+        collect(file, root, None, &mut documents)?;
     }
     Ok(documents)
 }
 
-/// Adds `object`, or its items. Those of a typed list take their `(apiVersion, kind)` from it.
+/// JSON has its own parser, since YAML takes neither objects in a row nor every character in a string.
+fn roots(file: &str, text: &str) -> Result<Vec<Node>, ReadError> {
+    let json = || serde_json::Deserializer::from_str(text);
+    if json().into_iter::<IgnoredAny>().all(|root| root.is_ok()) {
+        let weight = Weight::of(text.as_bytes());
+        if weight.depth > MAX_DEPTH || weight.values > MAX_VALUES {
+            return Err(invalid(file, 0, beyond_limits()));
+        }
+        let roots: Result<_, _> = json().into_iter().collect();
+        return roots.map_err(|error| invalid(file, error.line() as u64, error));
+    }
+    let options = serde_saphyr::options! {
+        // A snippet shows the lines around an error, and they may be a Secret's.
+        with_snippet: false,
+        emit_comments: false,
+        legacy_octal_numbers: true,
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPEATED },
+        // The first three bound the work. The parser's other limits would refuse files within them.
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: MAX_MEBIBYTES << 20,
+            max_events: usize::MAX,
+            max_documents: MAX_VALUES,
+            max_anchors: MAX_VALUES,
+            max_aliases: MAX_VALUES,
+            max_merge_keys: MAX_VALUES,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    let roots: Vec<Spanned<Yaml>> = serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| {
+            let line = error.location().map_or(0, |location| location.line());
+            invalid(file, line, yaml_cause(&error))
+        })?;
+    Ok(roots.into_iter().map(Node::from).collect())
+}
+
+/// Adds an object, or its items. Those of a typed list take their `(apiVersion, kind)` from it.
 fn collect(
     file: &str,
-    mut object: Value,
-    mut lines: Lines,
+    Node(mut object, mut lines): Node,
     implied: Option<(&str, &str)>,
     documents: &mut Vec<Document>,
-) -> Result<(), Fault> {
+) -> Result<(), ReadError> {
     let Value::Object(members) = &mut object else {
-        return Err(Cause::NotAnObject(type_of(&object)).at(lines.line));
+        return Err(invalid(file, lines.line, "expected a Kubernetes object"));
     };
     // kubectl would keep the last of each key, and so drop an object without a word.
     if let Some((_, line)) = lines.repeated.iter().find(|(key, _)| key == "kind") {
-        return Err(Cause::MissingSeparator.at(*line));
+        let cause = "`kind` is given twice; is a `---` missing between two objects?";
+        return Err(invalid(file, *line, cause));
     }
-    let mut identify = |field: &'static str, implied: Option<&str>| {
-        let given = members
-            .get(field)
-            .and_then(Value::as_str)
-            .filter(|text| !text.is_empty());
-        let text = given
-            .or(implied)
-            .map(str::to_owned)
-            .ok_or(Cause::Unidentified(field).at(lines.line))?;
+    let mut identify = |field: &str, implied: Option<&str>| {
+        let given = members.get(field).and_then(Value::as_str);
+        let text = given.filter(|text| !text.is_empty()).or(implied);
+        let absent = || invalid(file, lines.line, format!("the object has no `{field}`"));
+        let text = text.ok_or_else(absent)?.to_owned();
         members.insert(field.to_owned(), text.as_str().into());
-        Ok::<_, Fault>(text)
+        Ok(text)
     };
     let api_version = identify("apiVersion", implied.map(|(api_version, _)| api_version))?;
     let kind = identify("kind", implied.map(|(_, kind)| kind))?;
@@ -119,19 +160,17 @@ fn collect(
     match (kind.strip_suffix("List"), members.get_mut("items")) {
         (Some(item_kind), Some(Value::Array(items))) => {
             let implied = (!item_kind.is_empty()).then_some((api_version.as_str(), item_kind));
-            // Items that `<<` brought in have no lines of their own.
-            let line = lines.line;
             let mut parts = lines.parts.remove("items").unwrap_or_default().parts;
             for (index, item) in items.drain(..).enumerate() {
-                let lines = parts.remove(&index.to_string()).unwrap_or(Lines {
-                    line,
-                    ..Lines::default()
-                });
-                collect(file, item, lines, implied, documents)?;
+                let lines = parts.remove(&index.to_string()).unwrap_or_default();
+                collect(file, Node(item, lines), implied, documents)?;
             }
         }
         (Some(_), Some(Value::Null)) => {}
-        (Some(_), Some(_)) => return Err(Cause::ItemsNotAList.at(lines.of(["items"]))),
+        (Some(_), Some(_)) => {
+            let cause = "the `items` of a List must be a list";
+            return Err(invalid(file, lines.of(["items"]), cause));
+        }
         _ => documents.push(Document {
             object,
             file: file.to_owned(),

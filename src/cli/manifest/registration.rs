@@ -7,13 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Resource as _;
 use serde_path_to_error::Segment;
 
-use super::{
-    Document,
-    error::{Cause, Fault, ReadError},
-    kubectl::Lines,
-    names_of, read,
+use super::{Document, ReadError, error::invalid, names_of, node::Lines, read};
+use crate::{
+    cluster::discovery::drop_nulls,
+    engine::{object::Object as _, registration::RegisteredClient},
 };
-use crate::engine::{object::Object as _, registration::RegisteredClient};
 
 const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
@@ -27,7 +25,7 @@ pub(crate) fn read_registrations(paths: &[PathBuf]) -> Result<Vec<RegisteredClie
         registrations.insert(registration.name().to_owned(), registration);
     }
     if registrations.is_empty() {
-        return Err(ReadError::FindRegistration {
+        return Err(ReadError::NoRegistration {
             file: names_of(paths),
         });
     }
@@ -44,43 +42,17 @@ impl Document {
             || group == Some(&RegisteredClient::group(&()))
     }
 
-    pub(super) fn to_registration(&self) -> Result<RegisteredClient, ReadError> {
-        self.check_fields()
-            .and_then(|()| self.decode())
-            .map_err(|fault| fault.in_file(&self.file))
-    }
-
-    /// The checks that deserializing does not make.
-    fn check_fields(&self) -> Result<(), Fault> {
-        for (field, expected) in [
-            ("apiVersion", RegisteredClient::api_version(&())),
-            ("kind", RegisteredClient::kind(&())),
-        ] {
-            if self.object[field] != *expected {
-                let line = self.lines.of([field]);
-                return Err(invalid(format!("{field}: expected {expected}"), line));
-            }
+    fn to_registration(&self) -> Result<RegisteredClient, ReadError> {
+        let Self {
+            object,
+            file,
+            lines,
+        } = self;
+        if let Some((line, cause)) = self.slip() {
+            return Err(invalid(file, line, cause));
         }
-        if let Some((field, line)) = first_repeat(&self.lines) {
-            return Err(invalid(format!("`{field}` is given twice"), *line));
-        }
-        if let Some(field) = fields(&self.object).find(|field| !TOP_LEVEL.contains(field)) {
-            return Err(invalid(
-                format!("unknown field `{field}`"),
-                self.lines.of([field]),
-            ));
-        }
-        let known = &schemars::schema_for!(ObjectMeta).to_value()["properties"];
-        let mut metadata = self.object.metadata_fields().into_iter().flatten();
-        if let Some((field, _)) = metadata.find(|(field, _)| known.get(field).is_none()) {
-            let line = self.lines.of(["metadata", field]);
-            return Err(invalid(format!("metadata: unknown field `{field}`"), line));
-        }
-        Ok(())
-    }
-
-    fn decode(&self) -> Result<RegisteredClient, Fault> {
-        let mut object = self.object.clone();
+        // To the API server a field that is left empty, such as a bare `preserve:`, is an absent one.
+        let mut object = object.clone();
         drop_nulls(&mut object);
         let registration: RegisteredClient =
             serde_path_to_error::deserialize(object).map_err(|error| {
@@ -88,38 +60,41 @@ impl Document {
                     Segment::Seq { index } => index.to_string(),
                     other => other.to_string(),
                 });
-                invalid(error.to_string(), self.lines.of(path))
+                invalid(file, lines.of(path), error)
             })?;
         registration
             .validate()
-            .map_err(|error| invalid(error.to_string(), self.lines.of(error.field.split('.'))))?;
+            .map_err(|error| invalid(file, lines.of(error.field.split('.')), error))?;
         Ok(registration)
     }
-}
 
-fn invalid(message: String, line: usize) -> Fault {
-    Cause::Registration(message).at(line)
-}
-
-/// To the API server a field that is left empty, such as a bare `preserve:`, is an absent one.
-fn drop_nulls(value: &mut serde_json::Value) {
-    if let Some(members) = value.as_object_mut() {
-        members.retain(|_, member| !member.is_null());
-        members.values_mut().for_each(drop_nulls);
-    } else if let Some(items) = value.as_array_mut() {
-        items.iter_mut().for_each(drop_nulls);
+    /// A mistake that deserializing would not notice, with its line.
+    fn slip(&self) -> Option<(u64, String)> {
+        let Self { object, lines, .. } = self;
+        for (field, expected) in [
+            ("apiVersion", RegisteredClient::api_version(&())),
+            ("kind", RegisteredClient::kind(&())),
+        ] {
+            if object[field] != *expected {
+                return Some((lines.of([field]), format!("{field}: expected {expected}")));
+            }
+        }
+        if let Some((field, line)) = first_repeat(lines) {
+            return Some((*line, format!("`{field}` is given twice")));
+        }
+        let mut fields = object.as_object()?.keys();
+        if let Some(field) = fields.find(|field| !TOP_LEVEL.contains(&field.as_str())) {
+            return Some((lines.of([field]), format!("unknown field `{field}`")));
+        }
+        let known = &schemars::schema_for!(ObjectMeta).to_value()["properties"];
+        let mut metadata = object.metadata_fields()?.keys();
+        let field = metadata.find(|field| known.get(field).is_none())?;
+        let line = lines.of(["metadata", field]);
+        Some((line, format!("metadata: unknown field `{field}`")))
     }
 }
 
-fn fields(value: &serde_json::Value) -> impl Iterator<Item = &str> {
-    value
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(field, _)| field.as_str())
-}
-
-fn first_repeat(lines: &Lines) -> Option<&(String, usize)> {
+fn first_repeat(lines: &Lines) -> Option<&(String, u64)> {
     let within = lines.parts.values().filter_map(first_repeat);
     within.chain(&lines.repeated).min_by_key(|(_, line)| line)
 }

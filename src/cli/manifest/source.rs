@@ -1,14 +1,11 @@
-//! From a path to text.
+//! From a path to bytes.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{
-    MAX_MEBIBYTES,
-    error::{Cause, Fault, ReadError},
-};
+use super::{MAX_MEBIBYTES, ReadError};
 
 const MAX_BYTES: usize = MAX_MEBIBYTES << 20;
 
@@ -34,7 +31,7 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
         return Ok(vec![path.to_owned()]);
     }
     let listed = fs::read_dir(path).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
-    let mut files: Vec<PathBuf> = listed.map_err(|source| ReadError::Open {
+    let mut files: Vec<PathBuf> = listed.map_err(|source| ReadError::Unreadable {
         file: name_of(path),
         source,
     })?;
@@ -44,7 +41,7 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
     });
     files.sort();
     if files.is_empty() {
-        return Err(ReadError::FindFile {
+        return Err(ReadError::NoFile {
             directory: name_of(path),
         });
     }
@@ -54,13 +51,13 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
 /// Opens a file, or standard input for `-`.
 pub(crate) fn open(path: &Path) -> Result<Box<dyn Read + Send>, ReadError> {
     if path != "-" {
-        let file = File::open(path).map_err(|source| ReadError::Open {
+        let file = File::open(path).map_err(|source| ReadError::Unreadable {
             file: name_of(path),
             source,
         })?;
         Ok(Box::new(file))
     } else if STDIN_TAKEN.swap(true, Ordering::Relaxed) {
-        Err(ReadError::ReuseStdin)
+        Err(ReadError::StdinTwice)
     } else {
         Ok(Box::new(io::stdin()))
     }
@@ -74,19 +71,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
         .read_to_end(&mut bytes)
     {
         Ok(size) if size <= MAX_BYTES => Ok(bytes),
-        Ok(_) => Err(ReadError::Size { file }),
-        Err(source) => Err(ReadError::Open { file, source }),
-    }
-}
-
-/// The text is UTF-8, unless a byte order mark says otherwise.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, Fault> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    // YAML allows no NUL, and UTF-16 without its mark is full of them.
-    let is_wrong =
-        |character| character == '\0' || (malformed && character == char::REPLACEMENT_CHARACTER);
-    match text.split('\n').position(|line| line.contains(is_wrong)) {
-        Some(index) => Err(Cause::Encoding(encoding.name()).at(index + 1)),
-        None => Ok(text.into_owned()),
+        Ok(_) => Err(ReadError::TooLarge { file }),
+        Err(source) => Err(ReadError::Unreadable { file, source }),
     }
 }
