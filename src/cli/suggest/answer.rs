@@ -33,7 +33,7 @@ pub(super) fn print(
     let notes = [
         summary(&inquiry.releases),
         table(findings),
-        remarks(inquiry),
+        remarks(inquiry, suggestions),
         wording::cures(findings),
         steps(args, suggestions),
         wording::forces(findings),
@@ -136,7 +136,7 @@ fn table(findings: &[Finding]) -> Vec<String> {
     plain.lines().map(str::to_owned).collect()
 }
 
-fn remarks(inquiry: &Inquiry) -> Vec<String> {
+fn remarks(inquiry: &Inquiry, suggestions: &[Suggestion]) -> Vec<String> {
     let mut lines = Vec::new();
     let name = |it: &Checked| format!("{}/{}", it.namespace, it.name);
     for release in &inquiry.releases {
@@ -165,6 +165,9 @@ fn remarks(inquiry: &Inquiry) -> Vec<String> {
             "The manifest of {} holds a resourceVersion. The simplest cure needs no registration: delete that line.",
             fields::listed(inquiry.versioned.iter())
         ));
+    }
+    let mut specs = suggestions.iter().map(|it| &it.draft.registration.spec);
+    if !inquiry.versioned.is_empty() && specs.any(|it| it.stale_writes.ignores_version()) {
         lines.push("versionInApply: with the registration, a deploy goes as if the manifest had no version, and so overwrites others' changes to the fields that it sets.".to_owned());
     }
     lines.extend(

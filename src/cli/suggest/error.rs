@@ -118,7 +118,13 @@ async fn see(
         .read(resource, at.namespace.as_deref(), &at.name)
         .await;
     let live = whole.ok().flatten().unwrap_or_else(|| listed.clone());
-    let mut sight = sights.of(resource.clone().into(), live).await;
+    // Only OpenTofu's cure needs the schema, which tells a map's key from a field.
+    let typed = match failure.tool {
+        Tool::TofuManifest => sights.type_of(&live).await.ok(),
+        _ => None,
+    };
+    let resource = typed.unwrap_or_else(|| resource.clone().into());
+    let mut sight = sights.of(resource, live).await;
     if let Some(id) = Id::of(listed).filter(|_| failure.tool == Tool::Helm) {
         if !releases.contains_key(&id) {
             let release = Release::find(&sights.client, &id, true).await;

@@ -202,7 +202,7 @@ fn the_one(args: &Args, failure: &Failure, mut found: Vec<Located>) -> Found {
         let mut appliers = it.object.iter().flat_map(|object| failure.appliers(object));
         appliers.any(|applier| Some(applier) == manager)
     };
-    if found.iter().any(was_applied) {
+    if !failure.is_repeated && found.iter().any(was_applied) {
         found.retain(was_applied);
     }
     if found.len() == 1 {

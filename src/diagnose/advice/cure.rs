@@ -38,7 +38,7 @@ pub(crate) enum Obstacle {
     NoWebhook,
     #[error("that manager applies too, and yield leaves such a conflict alone")]
     Applies,
-    #[error("yield cannot name that field")]
+    #[error("no setting can name just that field")]
     Path,
     #[error("yield would hold back the whole schema of every later deploy")]
     Schema,

@@ -24,6 +24,7 @@ use crate::{
             Exemption, Mode, Ownership, RegisteredClient, RegisteredClientSpec, ResourceRule,
             Takeover, Target, opted_out, passes_webhooks, validate_yielded,
         },
+        schema::ResourceType,
     },
 };
 
@@ -51,7 +52,9 @@ pub(crate) struct Dispute {
     pub controller: Option<String>,
     /// For each field, as far as they are known. A Secret's never are.
     pub values: BTreeMap<Place, Sides>,
-    /// The cures for each answer to "whose value should win?".
+    /// The fields as OpenTofu's `computed_fields` takes them, as far as it can.
+    pub attributes: Vec<String>,
+    /// This and the next tell the cure for each answer to "whose value should win?".
     pub to_keep_live: Cure,
     pub can_take_over: bool,
     /// Whether the client, under the rival's name, would have deleted what its manifest has dropped.
@@ -89,6 +92,7 @@ impl Sight {
             object: Some(&self.object),
             manifests: self.manifests.as_ref(),
             has_autoscaler: self.has_autoscaler,
+            is_refused: false,
         }
     }
 
@@ -218,8 +222,18 @@ impl Apply<'_> {
             };
             sight.is_none_or(|sight| sight.is_cleared_by(&rival, ownership))
         };
+        let unseen = ResourceType::default();
+        let shape = sight
+            .map_or(&unseen, |it| &it.surroundings.resource)
+            .whole_shape();
+        let mut places = rival.fields.iter();
+        let attribute = |place: &Place| fields::attribute(place, shape, self.object);
+        let attributes = Vec::from_iter(places.clone().filter_map(attribute));
         let to_keep_live = match exemption {
             Some(Obstacle::Lock) => Cure::Blocked(Obstacle::Lock),
+            _ if self.tool == Tool::TofuManifest && attributes.len() < places.len() => {
+                Cure::Blocked(Obstacle::Path)
+            }
             _ if self.tool == Tool::TofuManifest => Cure::Compute,
             _ => (exemption.or_else(|| self.obstacle_to_yield(&rival, standing)))
                 .or_else(|| {
@@ -233,13 +247,13 @@ impl Apply<'_> {
             && names::is_nameable(&rival.manager)
             && !names::is_control_plane(&rival.manager)
             && works(true, BTreeSet::new());
-        let mut places = rival.fields.iter();
         Dispute {
             standing,
             cure: Cure::Ask,
             time: self.last_write_of(&rival).map(str::to_owned),
             controller: self.controller(&rival),
             values: (places.clone().map(|it| (it.clone(), self.sides(it)))).collect(),
+            attributes,
             to_keep_live,
             can_take_over,
             // A generated name is for one object or one try, so it can inherit nothing.

@@ -8,6 +8,7 @@ use crate::engine::{
     ownership::FieldSet,
     parking::Place,
     path::{Atom, Element, Path, push_segment},
+    schema::{ObjectLayout, Shape},
 };
 
 /// An entry that owns one of these and nothing in it only created the map or list.
@@ -150,6 +151,37 @@ pub(crate) fn dotted(place: &[Element]) -> String {
         Element::Index(index) => format!("[{index}]"),
     };
     place.iter().map(spell).collect()
+}
+
+/// As `computed_fields` takes it: a map's key in brackets, and an item by its index in `object`. Labels
+/// and annotations are computed already, and a change to one sends them all.
+pub(super) fn attribute(
+    place: &[Element],
+    mut shape: Shape<'_>,
+    object: Option<&Value>,
+) -> Option<String> {
+    let (mut text, mut parent) = (String::new(), "");
+    for (depth, element) in place.iter().enumerate() {
+        if let Element::Field(name) = element {
+            let is_key = shape.object_layout() == ObjectLayout::Map
+                || (shape.is_guessed() && MAPS.contains(&parent))
+                || name.contains('.');
+            text += &if is_key {
+                format!("[{name:?}]")
+            } else {
+                format!(".{name}")
+            };
+            (shape, parent) = (shape.field(name), name);
+        } else {
+            let items = value_at(object?, &place[..depth])?.as_array()?;
+            text += &format!(
+                "[{}]",
+                items.iter().position(|it| element.may_identify(it))?
+            );
+            (shape, parent) = (shape.item(), "");
+        }
+    }
+    (!lies_in(place, &["metadata"])).then(|| format!("{:?}", text.trim_start_matches('.')))
 }
 
 /// The member of `set` that is spelt like `guess`, wherever its keys have dots.

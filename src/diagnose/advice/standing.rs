@@ -27,6 +27,8 @@ pub(crate) struct Apply<'a> {
     pub manifests: Option<&'a Manifests>,
     /// Whether a HorizontalPodAutoscaler has the object as its target, if those could be listed.
     pub has_autoscaler: Option<bool>,
+    /// Whether the conflicts are sure, and not only possible.
+    pub is_refused: bool,
 }
 
 /// What a tool's own records show of one object.
@@ -47,7 +49,7 @@ pub(crate) enum Standing {
 
     #[error("is the client itself, in its earlier updates")]
     Itself,
-    #[error("is Helm under another name")]
+    #[error("is the same tool, Helm, under another name")]
     OtherHelm,
     #[error("is an earlier name of the same tool")]
     Renamed,
@@ -58,7 +60,7 @@ pub(crate) enum Standing {
     #[error("is the only manager in the way of the client's names for single objects")]
     Predecessor,
 
-    #[error("set a value that the manifest has changed since its last good deploy")]
+    #[error("wrote a value that the manifest has changed since its last good deploy")]
     Changed,
 
     #[error("set replicas that an autoscaler looks after")]
@@ -68,17 +70,17 @@ pub(crate) enum Standing {
     #[error("fills in what the manifest leaves blank")]
     Blank,
 
-    #[error("set a value that is yielded already, so the error is old or the manifest changed it")]
+    #[error("wrote a value that is yielded already, so the error is old or the manifest changed it")]
     Yielded,
     #[error("filled in what the manifest may leave blank")]
     MayBeBlank,
     #[error("has written since the client did")]
     WroteSince,
-    #[error("set this value, and is no earlier name of the client")]
+    #[error("wrote this value, and nothing shows that it looks after it")]
     Bystander,
-    #[error("came before the client")]
+    #[error("wrote this value before the client's first apply")]
     Earlier,
-    #[error("may still be at work")]
+    #[error("wrote this value, and nothing shows why")]
     Unknown,
 }
 
@@ -88,7 +90,11 @@ impl Apply<'_> {
         let value = |manifest| fields::value_at(manifest, place);
         let next = self.manifests.and_then(|it| value(&it.next));
         let deployed = self.manifests.and_then(|it| it.deployed.as_ref());
-        let is_changed = deployed.is_some_and(|it| value(it) != next);
+        let is_changed = match self.manifests {
+            Some(_) => deployed.is_some_and(|it| value(it) != next),
+            // The same value as last time would not have been refused.
+            None => self.is_refused && self.declares(place),
+        };
         // Force or a takeover would erase a key that someone has filled in.
         let is_blank = match self.manifests {
             Some(_) => next.is_some_and(fields::is_blank),

@@ -25,15 +25,14 @@ pub(crate) fn cures(findings: &[Finding]) -> Vec<String> {
     let mut lines = yields(&with(Cure::Yield));
     lines.extend(takeovers(&with(Cure::TakeOver)));
     lines.extend(with(Cure::Compute).into_iter().map(|it| {
-        let paths = it.dispute.rival.paths().into_iter();
         format!(
-            "computed_fields: for {}, add {} to computed_fields, beside metadata.labels and metadata.annotations. The apply then keeps the live value until you change it in the manifest.",
+            "computed_fields: for {}, add {} to computed_fields, beside metadata.labels and metadata.annotations. The apply then keeps the live value. If you have changed that value in the manifest since the last good apply, change it back. To deploy another value later, take the field out of computed_fields.",
             it.object,
-            fields::listed(paths.map(|path| attribute(path.segments())))
+            it.dispute.attributes.join(", ")
         )
     }));
     if !with(Cure::Wait).is_empty() {
-        lines.push("wait: this conflict's cure would also decide one that is not settled. Settle that, and run this again.".to_owned());
+        lines.push("wait: the cure for these conflicts would also decide one that is not settled. Settle that first.".to_owned());
     }
     for finding in findings {
         if let Cure::Blocked(obstacle) = finding.dispute.cure {
@@ -129,7 +128,9 @@ fn blocked(finding: &Finding, obstacle: Obstacle) -> Vec<String> {
         format!("give {listed} its live value in the chart or manifest")
     };
     let way_out = match (obstacle, &dispute.controller) {
-        (Obstacle::Lock, _) => format!("To end that, leave the lock to {manager}: {edit}."),
+        (Obstacle::Lock, _) => format!(
+            "To end that, leave the lock to {manager}: take {listed} out of the chart or manifest."
+        ),
         (Obstacle::Yielded, _) => {
             "To end that, put back the value that the manifest had in its last good deploy."
                 .to_owned()
@@ -138,7 +139,9 @@ fn blocked(finding: &Finding, obstacle: Obstacle) -> Vec<String> {
             format!("{controller} controls this object. Make the change there, or {edit}.")
         }
         (Obstacle::Rightful, _) => {
-            format!("{manager} wants this object too. Stop it from applying the field, or {edit}.")
+            format!(
+                "{manager} wants this object too. Take the field out of its manifest, or {edit}. If it no longer runs, force one deploy."
+            )
         }
         _ => format!("To end that, {edit}."),
     };
@@ -171,19 +174,4 @@ fn sides(finding: &Finding) -> Vec<String> {
     let more = dispute.values.len().saturating_sub(MAX_FIELDS);
     lines.extend((more > 0).then(|| format!("    and {more} more")));
     lines
-}
-
-/// As `computed_fields` takes it. It cannot name any item, so a path ends at its first list.
-fn attribute(segments: &[Segment]) -> String {
-    let mut text = String::new();
-    for segment in segments {
-        match segment {
-            Segment::Any => break,
-            Segment::Name(name) if name.bytes().all(|it| it.is_ascii_alphanumeric()) => {
-                text += &format!(".{name}")
-            }
-            Segment::Name(name) => text += &format!("[{name:?}]"),
-        }
-    }
-    format!("{:?}", text.trim_start_matches('.'))
 }

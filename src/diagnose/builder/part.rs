@@ -265,7 +265,7 @@ fn united(known: &Ownership, wished: &Ownership) -> Option<Ownership> {
     let takeover = takeovers
         .clone()
         .next()
-        .map_or(known.takeover, |it| it.takeover);
+        .map_or(Takeover::Release, |it| it.takeover);
     let former = [known, wished]
         .into_iter()
         .flat_map(|it| match &it.former_managers[..] {

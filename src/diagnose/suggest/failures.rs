@@ -35,7 +35,7 @@ impl Survey {
         let mut apply = sight.map_or(place.apply(deploy.manager, None), |it| {
             it.apply(deploy.manager, deploy.tool)
         });
-        apply.tool = deploy.tool;
+        (apply.tool, apply.is_refused) = (deploy.tool, true);
         let exemption = (self.exemption(place, apply.object))
             .or((!naming::is_nameable_user(user)).then_some(Obstacle::OutOfReach));
         let blocked = Blocked {

@@ -38,6 +38,8 @@ pub(crate) struct Failure {
     pub manager: Option<String>,
     /// Empty for a stale write.
     pub rivals: Vec<Rival>,
+    /// Whether it names no object and came more than once, so that it may stand for several.
+    pub is_repeated: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -95,6 +97,7 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
     starts.sort_unstable();
     let hosts = Hosts::in_text(text);
     let (mut output, mut score, mut previous) = (Output::default(), 0, 0);
+    let mut seen = BTreeSet::new();
     output.has_outage = text.contains(GUARD_ENTRY);
     for (index, &(start, opening)) in starts.iter().enumerate() {
         let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
@@ -133,12 +136,16 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
             &manager,
         ];
         score += 1 + known.iter().filter(|part| part.is_some()).count();
-        output.failures.insert(Failure {
+        let mut failure = Failure {
             object,
             tool,
             manager,
             rivals,
-        });
+            is_repeated: false,
+        };
+        output.failures.remove(&failure);
+        failure.is_repeated = failure.object.name.is_none() && !seen.insert(failure.clone());
+        output.failures.insert(failure);
         if output.failures.len() > MAX_FAILURES {
             return Err(ReadError::Count);
         }

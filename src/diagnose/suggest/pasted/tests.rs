@@ -52,6 +52,15 @@ fn summary(text: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_list_of_lines_reads_as_the_lines_do() {
+    for text in [HELM, TOFU] {
+        let lines = text.lines().map(|line| serde_json::json!(line).to_string());
+        let list = format!("[{}]", Vec::from_iter(lines).join(", "));
+        assert_eq!(summary(&list), summary(text));
+    }
+}
+
+#[test]
 fn each_tool_leads_to_its_objects_and_its_manager() {
     assert_eq!(
         summary(HELM),

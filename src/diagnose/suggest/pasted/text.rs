@@ -54,7 +54,9 @@ pub(super) fn readings(text: &str) -> [String; 2] {
                 }
             }
         }
-        let joined = anstream::adapter::strip_str(&unescaped(&joined)).to_string();
+        // Ansible also prints the output as a JSON list of its lines.
+        let joined = unescaped(&joined.replace("\", \"", " "));
+        let joined = anstream::adapter::strip_str(&joined).to_string();
         let mut words = String::with_capacity(joined.len());
         words.extend(joined.split_whitespace().flat_map(|word| [word, " "]));
         words.pop();
