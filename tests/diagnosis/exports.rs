@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::diagnosis::run::{Run, assert_contains, cluster, run};
+use crate::diagnosis::run::{Run, assert_contains, cluster, input, run};
 use support::{
     client::{collection_path, object_path, plural},
     write::{labels, spec},
@@ -137,8 +137,10 @@ fn suggest(contents: &str, arguments: &[&str]) -> Run {
 fn every_export_gives_what_the_plain_log_gives() {
     let events = conflicts();
     let each = |wrap: &dyn Fn(&Value) -> Value| Value::from_iter(events.iter().map(wrap));
-    let plain = suggest(&json!(events).to_string(), &[]).exits(0);
-    // The 409s alone do not show that an owner is an old name.
+    // The 409s alone do not show whether an owner is an old name.
+    let unsure = suggest(&json!(events).to_string(), &[]).exits(2);
+    assert_contains(&unsure.stderr, &["Still to know: whose value should win"]);
+    let plain = suggest(&json!(events).to_string(), &["--keep=live"]).exits(0);
     let yields = |index: usize| plain.objects()[index]["spec"]["ownership"]["yield"].take();
     assert_eq!(yields(1), json!(["/data/a"]));
     assert_eq!(
@@ -212,7 +214,7 @@ fn every_export_gives_what_the_plain_log_gives() {
     );
     for export in exports {
         assert_eq!(
-            suggest(&export, &["--field-manager", "new"])
+            suggest(&export, &["--field-manager", "new", "--keep=live"])
                 .exits(0)
                 .stdout,
             plain.stdout,
@@ -220,7 +222,7 @@ fn every_export_gives_what_the_plain_log_gives() {
         );
     }
 
-    let nameless = suggest(&each(&gke_entry).to_string(), &[]).exits(0);
+    let nameless = suggest(&each(&gke_entry).to_string(), &["--keep=live"]).exits(0);
     assert_contains(
         &nameless.stdout,
         &["manager: REPLACE-ME", "--field-manager"],
@@ -272,7 +274,7 @@ fn what_could_not_be_read_is_no_all_clear() {
 }
 
 #[test]
-fn a_clients_own_log_leads_to_a_command_that_runs() {
+fn a_clients_own_log_is_sent_to_the_reader_of_errors() {
     let name = "it's $(echo x) `y`";
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role"});
     cluster().namespace("own-log");
@@ -287,23 +289,14 @@ fn a_clients_own_log_leads_to_a_command_that_runs() {
     put("1").ok();
     let line = json!({"level": "error", "namespace": "own-log", "error": put("2").message()});
 
-    let refusal =
-        suggest(&format!("starting\n{line}\n"), &[]).refuses(&["log:2", "a client's own log"]);
+    let log = format!("starting\n{line}\n");
 
-    let mut lines = refusal.stderr.lines();
-    let arguments = lines
-        .find_map(|line| line.strip_prefix("  deconflict "))
-        .unwrap();
-    let words = stdout_of(
-        cluster()
-            .sandbox
-            .command("sh")
-            .args(["-c", &format!("printf '%s\\n' {arguments}")]),
-    );
-    assert_eq!(
-        words.lines().nth(1).unwrap(),
-        format!("roles.rbac.authorization.k8s.io/{name}")
-    );
-    let examined = run(cluster().deconflict().args(words.lines())).exits(1);
-    assert_contains(&examined.stdout, &["own-log"]);
+    suggest(&log, &[]).refuses(&["log:2", "a client's own log", "--error"]);
+
+    let mut command = cluster().deconflict();
+    command.args(["suggest", "--as=operator", "--error", "-"]);
+    let found = run(command.stdin(input(&cluster().sandbox, log))).exits(0);
+    let spec = &found.objects().pop().unwrap()["spec"];
+    assert_eq!(spec["resources"][0]["resourceNames"], json!([name]));
+    assert_contains(&found.stderr, &["kubectl label namespace own-log "]);
 }

@@ -1,8 +1,8 @@
 //! The commands that lead from a 409 to its fix, run as a user runs them.
 
+mod advice;
 mod connection;
 mod credentials;
-mod errors;
 mod exports;
 mod fights;
 mod files;

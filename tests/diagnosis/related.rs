@@ -162,7 +162,7 @@ fn without_the_right_cluster_it_goes_by_the_log() {
     let log = log_of_refusal("far", "far-new", &map("first", "2"));
     let names = |command: &mut std::process::Command, flags: &[&str], code| {
         let found = run(command
-            .arg("suggest")
+            .args(["suggest", "--keep=manifest"])
             .args(flags)
             .arg("--audit-log")
             .arg(&log))

@@ -45,8 +45,8 @@ fn suggest_after_409(cluster: &ControlPlane) -> Run {
     })
 }
 
-/// Does what the output says: runs its kubectl commands and applies it. Returns its one registration.
-fn follow(cluster: &ControlPlane, suggested: &Run) -> Value {
+/// Does what the output says: runs its kubectl commands and applies it. Returns its registrations.
+fn follow<const N: usize>(cluster: &ControlPlane, suggested: &Run) -> [Value; N] {
     for arguments in suggested
         .stdout
         .lines()
@@ -60,9 +60,11 @@ fn follow(cluster: &ControlPlane, suggested: &Run) -> Value {
             .args(["apply", "-f", "-"])
             .stdin(input(&cluster.sandbox, &suggested.stdout)),
     );
-    let [registration] = <[Value; 1]>::try_from(suggested.objects()).expect("one registration");
-    cluster.wait_for_condition(&registration, "Ready", "True");
-    registration
+    let registrations: [Value; N] = suggested.objects().try_into().unwrap();
+    for registration in &registrations {
+        cluster.wait_for_condition(registration, "Ready", "True");
+    }
+    registrations
 }
 
 fn enforce(cluster: &ControlPlane, registration: &Value) {
@@ -101,7 +103,7 @@ fn from_a_refused_apply_to_success() {
             "trainer .rules",
         ],
     );
-    let registration = follow(cluster, &suggested);
+    let [registration] = follow(cluster, &suggested);
     upgrade().conflict();
 
     enforce(cluster, &registration);
@@ -148,7 +150,7 @@ fn from_a_stale_finalizer_removal_to_success() {
             .unwrap()
             .contains(r#""verb":"create""#)
     );
-    let registration = follow(cluster, &suggested);
+    let [registration] = follow(cluster, &suggested);
     release().conflict();
     eventually("the second 409 is known to be covered", || {
         let again = suggest_after_409(cluster);
@@ -168,7 +170,7 @@ fn from_a_stale_finalizer_removal_to_success() {
 
 #[test]
 #[ignore = "slow: starts a control plane"]
-fn an_aggregated_role_and_an_object_in_kube_system_share_one_registration() {
+fn an_aggregated_role_and_an_object_in_kube_system_each_get_their_own_cure() {
     let stack = Stack::start_with(audited(), WebhookOptions::default());
     let cluster = &stack.cluster;
     let helm = cluster
@@ -195,10 +197,11 @@ fn an_aggregated_role_and_an_object_in_kube_system_share_one_registration() {
     helm.apply(&map("aws-auth", "admins")).conflict();
 
     let suggested = eventually_some("both 409s are in the audit log", || {
-        Some(suggest_after_409(cluster)).filter(|found| found.stdout.contains("helm: 2"))
+        Some(suggest_after_409(cluster)).filter(|found| found.objects().len() > 1)
     });
-    let registration = follow(cluster, &suggested);
-    enforce(cluster, &registration);
+    for registration in follow::<2>(cluster, &suggested) {
+        enforce(cluster, &registration);
+    }
 
     eventually("both applies pass", || {
         helm.apply(&role).is_ok() && helm.apply(&map("aws-auth", "admins")).is_ok()

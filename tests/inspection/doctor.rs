@@ -290,7 +290,10 @@ fn a_status_entry_is_in_the_way_only_outside_the_status() {
 fn a_yield_is_added_only_to_a_registration_of_that_one_object() {
     let scene = Scene::registered(json!({}));
     let web = scene.client.apply(&scene.place(deployment())).ok();
-    scene.cluster().admin.manager("scaler").autoscale(&web, 6);
+    let scaler = scene.cluster().admin.manager("scaler").scale();
+    scaler
+        .merge_patch(&web, &json!({"spec": {"replicas": 6}}))
+        .ok();
     let visit = visit_to(&scene, &web).with("--field-manager=client");
     let rule = |resources: &[&str]| json!({"apiGroups": ["apps"], "resources": resources, "resourceNames": [web["metadata"]["name"]]});
     let narrow = json!({
@@ -308,22 +311,34 @@ fn a_yield_is_added_only_to_a_registration_of_that_one_object() {
             json!({"resources": [rule(&["deployments"]), rule(&["statefulsets"])]}),
             "printf",
         ),
+        (json!({"ownership": {"manager": "another"}}), "printf"),
         (
             json!({"ownership": {"manager": "client", "takeover": "Transfer"}}),
-            "printf",
+            "kubectl patch",
         ),
     ] {
         let registration = scene.registration(edited(&narrow, change));
         scene.cluster().admin.apply(&registration).ok();
-        let finding = visit.finds("owners", "Fail", "/spec/replicas");
+        let finding = visit.finds("owners", "Fail", ".spec.replicas");
         assert!(
             finding["fix"].as_str().unwrap().starts_with(command),
             "{registration} {finding}"
         );
     }
 
+    // A registration that only yields would no longer release the client's own updates.
+    let finding = visit.finds("owners", "Fail", ".spec.replicas");
+    assert!(
+        finding["fix"]
+            .as_str()
+            .unwrap()
+            .contains(r#""formerManagers":["client"]"#)
+    );
+
     // The older registration comes first by name, and must not hide the protection.
-    visit.fixes("owners", "/spec/replicas");
+    let wider = scene.registration(edited(&narrow, json!({"namespaceSelector": null})));
+    scene.cluster().admin.apply(&wider).ok();
+    visit.fixes("owners", ".spec.replicas");
     let again = manifest(
         &web,
         edited(&deployment(), json!({"spec": {"replicas": 1}})),
