@@ -338,3 +338,20 @@ fn the_object_shows_where_a_key_with_dots_begins() {
     assert_eq!(found.paths(), ["/spec/a.b/c".parse().unwrap()].into());
     assert_eq!(guess(".spec.a.b").confirmed_by(&object), None);
 }
+
+#[test]
+fn a_computed_field_is_named_exactly_or_not_at_all() {
+    let kind = crate::engine::schema::ResourceType::default();
+    let object = json!({"items": [{"name": "a"}, {"name": "b"}]});
+    let item = r#".items[name="b"].image"#;
+    for (field, object, expected) in [
+        (".data.a", None, Some(r#""data[\"a\"]""#)),
+        (item, Some(&object), Some(r#""items[1].image""#)),
+        (item, None, None),
+        (".metadata.labels.a", Some(&object), None),
+    ] {
+        let place = fields::from_message(field).unwrap();
+        let attribute = fields::attribute(&place, kind.whole_shape(), object);
+        assert_eq!(attribute.as_deref(), expected, "{field}");
+    }
+}

@@ -19,7 +19,6 @@ fn outcome(reply: &Reply, words: &str) -> Run {
     }
 }
 
-/// Helm's own program is always `helm`, whatever its file is called.
 fn embedded_helm(project: &Project, objects: &[Value], _: &Options) -> Run {
     let marks = json!({"metadata": {
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
@@ -39,10 +38,17 @@ fn embedded_helm(project: &Project, objects: &[Value], _: &Options) -> Run {
 #[test]
 #[ignore = "needs Helm 3 and 4"]
 fn a_program_that_embeds_helm_inherits_the_release_and_prunes_it() {
-    for installer in [helm as Tool, helm_3] {
+    for program in [extras::helm(), extras::helm_3()] {
         let project = Project::new(embedded_helm);
         let old = project.settings(json!({"a": "1", "dropped": "1"}));
-        installer(&project, from_ref(&old), &Options::default()).exits(0);
+        // Helm's own program writes as `helm` under any name, so it cannot play the other one.
+        let renamed = project
+            .cluster()
+            .sandbox
+            .path(&project.name)
+            .join("renamed");
+        std::os::unix::fs::symlink(program, &renamed).unwrap();
+        stdout_of(&mut project.helm(renamed, from_ref(&old)));
         project.patch("kubectl-edit", &old, json!({"data": {"added": "1"}}));
 
         let answer = (

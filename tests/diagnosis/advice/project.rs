@@ -35,10 +35,6 @@ pub fn helm(project: &Project, objects: &[Value], options: &Options) -> Run {
     run(project.helm(extras::helm(), objects).args(options.flags()))
 }
 
-pub fn helm_3(project: &Project, objects: &[Value], _: &Options) -> Run {
-    run(&mut project.helm(extras::helm_3(), objects))
-}
-
 pub fn kubectl(project: &Project, objects: &[Value], options: &Options) -> Run {
     project.render(objects);
     let mut kubectl = project.command(binaries::get().path("kubectl"));
