@@ -70,7 +70,9 @@ pub(crate) enum Standing {
     #[error("fills in what the manifest leaves blank")]
     Blank,
 
-    #[error("wrote a value that is yielded already, so the error is old or the manifest changed it")]
+    #[error(
+        "wrote a value that is yielded already, so the error is old or the manifest changed it"
+    )]
     Yielded,
     #[error("filled in what the manifest may leave blank")]
     MayBeBlank,
