@@ -17,6 +17,7 @@ use crate::{
     },
     diagnose::{
         advice::{fields, wording, wording::Finding},
+        builder::naming::PLACEHOLDER,
         suggest::Suggestion,
     },
     engine::registration::ENABLED_LABEL,
@@ -185,9 +186,12 @@ fn steps(args: &Args, suggestions: &[Suggestion]) -> Vec<String> {
     let Some(user) = fixes.first().map(|it| &it.draft.user) else {
         return Vec::new();
     };
-    let mut lines = vec![format!(
-        "The fix is for the user {user}. If another deploys, give --as."
-    )];
+    let mut lines = vec![match user.as_str() {
+        PLACEHOLDER => format!(
+            "The fix goes by field manager, so it works with the subject {PLACEHOLDER}. To name the user, give --as."
+        ),
+        user => format!("The fix is for the user {user}. If another deploys, give --as."),
+    }];
     let extended = fixes.iter().filter(|it| !it.draft.is_new);
     lines.extend(extended.map(|it| {
         format!(

@@ -84,7 +84,8 @@ pub(super) async fn examine(
     let mut releases = Releases::new();
     for (failure, found) in failures.iter().zip(found) {
         // Most stale writes are a controller's, whose log the caller only reads.
-        if failure.rivals.is_empty() && failure.manager.is_none() && args.user.is_none() {
+        let is_callers = failure.manager.is_some() && inquiry.user.is_some();
+        if failure.rivals.is_empty() && !is_callers && args.user.is_none() {
             inquiry
                 .questions
                 .insert(who_wrote(failure.tool, inquiry.user.as_deref()));

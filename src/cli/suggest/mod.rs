@@ -214,13 +214,7 @@ async fn conclude(
     cluster: Option<&Cluster>,
     aside: &[String],
 ) -> anyhow::Result<ExitCode> {
-    let mut plan = inquiry.survey.plan(args.keep, inquiry.questions.is_empty());
-    let lacks_user = inquiry.user.is_none() && plan.has_fix();
-    if lacks_user {
-        let question = "the user who deploys, as `kubectl auth whoami` names it: give --as";
-        inquiry.questions.insert(question.to_owned());
-        plan = inquiry.survey.plan(args.keep, false);
-    }
+    let plan = inquiry.survey.plan(args.keep, inquiry.questions.is_empty());
     let mut suggestions = match cluster {
         Some(Cluster { sights, .. }) => {
             let neighbours = sights.neighbours(plan.worth_listing(&sights.stored)).await;
@@ -237,7 +231,7 @@ async fn conclude(
                 "The registration {name} decides it, so the setting belongs in its staleWrites."
             )
         }));
-        (first.is_none() || spec.ownership.is_some()) && !(it.is_fix && lacks_user)
+        first.is_none() || spec.ownership.is_some()
     });
 
     aside.iter().for_each(output::progress);

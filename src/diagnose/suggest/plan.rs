@@ -66,11 +66,6 @@ impl Survey {
 }
 
 impl Plan {
-    /// Whether a deploy needs a registration.
-    pub(crate) fn has_fix(&self) -> bool {
-        (self.clients.iter()).any(|(client, needs)| client.is_deployer() && !needs.is_empty())
-    }
-
     pub(crate) fn worth_listing(&self, stored: &Stored) -> BTreeSet<Endpoint> {
         builder::worth_listing(&self.wishes(), stored)
     }

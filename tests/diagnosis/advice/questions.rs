@@ -28,12 +28,6 @@ fn it_asks_for_what_it_cannot_know() {
             "deployments.apps/web",
         ),
         (
-            &error,
-            &["--offline", "deployments.apps/web"],
-            "the user who deploys",
-            "--as=ci",
-        ),
-        (
             bare,
             &["deploy/web"],
             "applied as kubectl",

@@ -104,16 +104,13 @@ fn a_masked_namespace_is_the_one_given_and_never_all() {
             .exits(1)
             .stderr
             .replace(&project.name, "***");
-        let (namespace, user) = (
-            format!("-n={}", project.name),
-            format!("--as={}", project.name),
-        );
-        let (mut flags, mut answers) = (vec!["--offline"], vec![("the user who deploys", &*user)]);
+        let namespace = format!("-n={}", project.name);
+        let (mut flags, mut answers) = (vec!["--offline"], Vec::new());
         if is_given {
             flags.push(&namespace);
         } else {
             project
-                .suggest(&error, &["--offline", "-A", &user])
+                .suggest(&error, &["--offline", "-A"])
                 .refuses(&["incomplete"]);
             answers.push(("the namespace of", &namespace));
         }
