@@ -112,7 +112,7 @@ fn a_masked_namespace_is_the_one_given_and_never_all() {
             project
                 .suggest(&error, &["--offline", "-A"])
                 .refuses(&["incomplete"]);
-            answers.push(("the namespace of", &namespace));
+            answers.push(("the namespace of", namespace.as_str()));
         }
 
         let followed = project
