@@ -58,7 +58,7 @@ fn it_tries_a_registration_where_nothing_is_installed() {
     let admin = &cluster.admin;
     inspect(admin, &[])
         .exits(1)
-        .prints(&["FieldOwned", "/data/a   old", "formerManagers"]);
+        .prints(&["FieldOwned", "/data/a   old", "suggest --error"]);
     inspect(admin, &["--force"])
         .exits(0)
         .prints(&["Skipped", "Owners after:"]);
@@ -70,7 +70,15 @@ fn it_tries_a_registration_where_nothing_is_installed() {
         .exits(1)
         .notes("assuming that it has opted in");
     assert_eq!(from_yaml(&limited.stdout)[0]["takeoverClears"], true);
-    let unsure = inspect(&reader, &["--force", "-ojson"]).exits(2);
+
+    inspect(&reader, &["--force"]).exits(0);
+
+    // Missing rights leave a doubt only where there can be registrations.
+    let installed = crate::diagnosis::run::cluster();
+    installed.namespace("trial");
+    let reader = installed.config_map_user("trial", &["get"]);
+    let mut command = installed.command_as(&reader, webhook::deconflict_binary());
+    let unsure = run(command.args(["inspect", &sent, "-ojson"])).exits(2);
     let doubt = unsure.notes("not certain").json()["doubts"][0].to_string();
     assert!(doubt.contains("may not list the registrations"), "{doubt}");
 }

@@ -33,6 +33,8 @@ pub(super) struct Online<'a> {
     doubts: Vec<String>,
     /// By apiVersion and kind.
     types: HashMap<(String, String), Arc<ResourceType>>,
+    /// By namespace. `None` if the asker may not read it.
+    labels: HashMap<String, Option<Labels>>,
 }
 
 impl<'a> Online<'a> {
@@ -48,9 +50,13 @@ impl<'a> Online<'a> {
                     .context("cannot tell who you are; name the writer with --as")?,
             ),
         };
-        let mut doubts = Vec::new();
+        let (served, mut doubts) = (Resources::discover(&client).await?, Vec::new());
+        // A user with few rights gets a 403 also where deconflict is not installed.
+        let is_installed = served
+            .preferred("deconflict.dev", "registeredclients")
+            .is_some();
         let Stored { usable, unusable } = match lookup::stored(&client).await {
-            Err(error) if error.code() == Some(404) => Stored::default(),
+            Err(error) if error.code() == Some(404) || !is_installed => Stored::default(),
             Err(error) if error.code() == Some(403) => {
                 let doubt =
                     "you may not list the registrations, so the installed ones are left out";
@@ -71,12 +77,24 @@ impl<'a> Online<'a> {
         Ok(Self {
             args,
             asker,
-            served: Resources::discover(&client).await?,
+            served,
             registrations: registrations.into_iter().map(Arc::new).collect(),
             doubts,
             types: HashMap::new(),
+            labels: HashMap::new(),
             client,
         })
+    }
+
+    async fn labels_of(&mut self, name: &str) -> anyhow::Result<Option<Labels>> {
+        if !self.labels.contains_key(name) {
+            let labels = match lookup::namespace_labels(&self.client, name).await {
+                Err(error) if error.code() == Some(403) => None,
+                read => Some(read.with_context(|| format!("cannot read the namespace {name}"))?),
+            };
+            self.labels.insert(name.to_owned(), labels);
+        }
+        Ok(self.labels[name].clone())
     }
 
     pub(super) async fn answer(&mut self, question: &mut Question) -> anyhow::Result<Answer> {
@@ -118,15 +136,13 @@ impl<'a> Online<'a> {
         }
         let namespace_labels = match question.namespace_in(&resource)? {
             None => Labels::new(),
-            Some(name) => match lookup::namespace_labels(&self.client, name).await {
-                Err(error) if error.code() == Some(403) => {
-                    doubts.push(format!(
-                        "you may not read the namespace {name}; assuming that it has opted in"
-                    ));
-                    assumed_labels(name)
-                }
-                read => read.with_context(|| format!("cannot read the namespace {name}"))?,
-            },
+            Some(name) => self.labels_of(name).await?.unwrap_or_else(|| {
+                let matters = !(self.registrations.is_empty() && self.doubts.is_empty());
+                doubts.extend(matters.then(|| {
+                    format!("you may not read the namespace {name}; assuming that it has opted in")
+                }));
+                assumed_labels(name)
+            }),
         };
         let surroundings = Surroundings {
             resource,
