@@ -7,6 +7,7 @@
 mod common;
 
 mod chart;
+mod commands;
 mod contention;
 mod controllers;
 mod crowd;
@@ -19,7 +20,7 @@ mod stand_ins;
 mod writer;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 19] = [
+    let benchmarks: [(&str, fn()); 21] = [
         ("fresh", single::fresh),
         ("marked", single::marked),
         ("bystander", single::bystander),
@@ -39,6 +40,8 @@ fn main() {
         ("lists", memory::long_lists),
         ("crowd", crowd::run),
         ("fleet", fleet::run),
+        ("preflight", commands::preflight::run),
+        ("commands", commands::run),
     ];
     support::speedups::forgo();
     if benchmarks.iter().any(|(name, _)| common::is_selected(name)) {
