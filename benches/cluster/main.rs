@@ -20,7 +20,7 @@ mod stand_ins;
 mod writer;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 21] = [
+    let benchmarks: &[(&str, fn())] = &[
         ("fresh", single::fresh),
         ("marked", single::marked),
         ("bystander", single::bystander),
@@ -29,6 +29,8 @@ fn main() {
         ("observe", single::observed),
         ("users", memory::observing_many_users),
         ("stale", single::stale),
+        ("afar", single::stale_from_afar),
+        ("afar", contention::from_afar),
         ("stamp", stand_ins::run),
         ("contention", contention::one_replica),
         ("replicas", contention::two_replicas),
