@@ -147,6 +147,17 @@ fn remarks(inquiry: &Inquiry, suggestions: &[Suggestion]) -> Vec<String> {
                 .map(|cause| format!("The release {} could not be read: {cause}.", name(release))),
         );
     }
+    let failing = inquiry
+        .releases
+        .iter()
+        .filter(|it| it.client_side && it.verdict == Verdict::Fails);
+    let failing = Vec::from_iter(failing.map(name));
+    lines.extend((!failing.is_empty()).then(|| {
+        format!(
+            "Upgrade {} with --server-side=true. Helm would go on with client-side patches, which overwrite these values whatever is registered, and delete those that you take out of the chart.",
+            fields::listed(failing.iter())
+        )
+    }));
     let resetting = Vec::from_iter(
         inquiry
             .releases

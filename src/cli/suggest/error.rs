@@ -31,7 +31,7 @@ use crate::{
 /// The releases that have been read.
 type Releases = BTreeMap<Id, Option<Release>>;
 
-/// Gives no failure if an outage is all that the text shows.
+/// Gives no failure if an outage is all that the text shows. Also gives a question if messages are cut short.
 pub(super) fn read(args: &Args, path: &Path) -> anyhow::Result<(Vec<Failure>, Option<String>)> {
     let file = manifest::name_of(path);
     let Output {

@@ -73,7 +73,7 @@ pub(super) struct Args {
     #[arg(long, requires = "file")]
     offline: bool,
 
-    /// Suggest only what at least this many 409s or objects call for
+    /// Audit only what at least this many 409s in a log, or objects, call for
     #[arg(long, value_name = "N", default_value_t = 1)]
     min_count: u64,
 
@@ -153,7 +153,6 @@ async fn from_error(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
         &mut inquiry,
     )
     .await?;
-    inquiry.survey.keep_frequent(args.min_count);
     conclude(args, inquiry, cluster.as_ref(), &[]).await
 }
 
@@ -226,6 +225,9 @@ async fn conclude(
         let spec = &it.draft.registration.spec;
         let is_for_stale_writes = spec.ownership.is_none() || spec.stale_writes.ignores_version();
         let first = (it.draft.hidden_by.as_ref()).filter(|_| it.is_fix && is_for_stale_writes);
+        if let Some(name) = it.draft.comes_after.as_ref().filter(|_| it.is_fix && is_for_stale_writes && first.is_none()) {
+            output::warning(format_args!("if the user is in a group that the registration {name} names, that one decides, and the setting belongs in its staleWrites"));
+        }
         inquiry.unhelped.extend(first.map(|name| {
             format!(
                 "The registration {name} decides it, so the setting belongs in its staleWrites."
@@ -234,9 +236,18 @@ async fn conclude(
         first.is_none() || spec.ownership.is_some()
     });
 
+    let unlisted = cluster.and_then(|it| it.sights.unlisted.as_ref());
+    if let Some(error) = unlisted.filter(|_| suggestions.iter().any(|it| it.is_fix)) {
+        inquiry.gaps.push(format!(
+            "the fix may hide a registration, since those cannot be listed: {error}"
+        ));
+    }
+
     aside.iter().for_each(output::progress);
     if args.error.is_some() && cluster.is_none() && !suggestions.is_empty() {
-        output::warning("no cluster confirmed the resources, the paths or the field manager");
+        output::warning(
+            "no cluster confirmed the resources, the paths or the field manager, or that the fix hides no other registration",
+        );
     }
     if suggestions.iter().any(|it| !it.is_fix) {
         let found = suggestions.iter().filter(|it| !it.is_fix).count();

@@ -233,7 +233,7 @@ impl Record {
 }
 
 impl Release {
-    /// That of `object`, if the caller may read it. The advice then goes by `managedFields` alone.
+    /// `None` if its record cannot be read.
     pub(super) async fn find(client: &Client, id: &Id, is_after_error: bool) -> Option<Self> {
         for store in Store::ALL {
             let found = store

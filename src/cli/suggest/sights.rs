@@ -36,8 +36,9 @@ type Scaled = BTreeSet<(String, String)>;
 pub(in crate::cli) struct Sights {
     pub client: Client,
     pub served: Resources,
-    /// Empty if there is no installation, or the caller may not list them.
     pub stored: Stored,
+    /// Why the registrations could not be listed, if the cluster can have any.
+    pub unlisted: Option<api::Error>,
     registrations: Vec<Arc<RegisteredClient>>,
     own_namespace: String,
     /// By apiVersion and kind.
@@ -49,9 +50,19 @@ pub(in crate::cli) struct Sights {
 
 impl Sights {
     pub(in crate::cli) async fn new(client: Client, own_namespace: &str) -> anyhow::Result<Self> {
-        let stored = lookup::stored(&client).await.unwrap_or_default();
+        let served = Resources::discover(&client).await?;
+        let (stored, unlisted) = match lookup::stored(&client).await {
+            Ok(stored) => (stored, None),
+            Err(error) => (
+                Stored::default(),
+                served
+                    .preferred("deconflict.dev", "registeredclients")
+                    .map(|_| error),
+            ),
+        };
         Ok(Self {
-            served: Resources::discover(&client).await?,
+            served,
+            unlisted,
             client,
             registrations: stored.usable.iter().cloned().map(Arc::new).collect(),
             stored,

@@ -57,6 +57,8 @@ pub(crate) struct Dispute {
     /// This and the next tell the cure for each answer to "whose value should win?".
     pub to_keep_live: Cure,
     pub can_take_over: bool,
+    /// Whether a record shows what the last good deploy declared.
+    pub knows_last_deploy: bool,
     /// Whether the client, under the rival's name, would have deleted what its manifest has dropped.
     pub would_prune: bool,
     /// Whether a new install works without these fields, too.
@@ -256,6 +258,7 @@ impl Apply<'_> {
             attributes,
             to_keep_live,
             can_take_over,
+            knows_last_deploy: self.manifests.is_some_and(|it| it.deployed.is_some()),
             // A generated name is for one object or one try, so it can inherit nothing.
             would_prune: (rival.is_apply || standing == Standing::OtherHelm)
                 && !names::is_generated(self.manager),
@@ -293,11 +296,16 @@ impl Apply<'_> {
         let is_opaque = |it: &Manifests| it.next.get("type").is_none_or(|it| it == "Opaque");
         let has_free_keys = (self.group, self.resource) == ("", "configmaps")
             || (self.is_secret() && self.manifests.is_some_and(is_opaque));
+        let is_placeholder = matches!(standing, Standing::Blank | Standing::MayBeBlank);
+        // Helm adds these by itself.
+        let name = fields::dotted(place);
+        let is_helm_s =
+            name.contains("meta.helm.sh/") || name.ends_with("app.kubernetes.io/managed-by");
         rival.subresource == "scale"
             || matches!(standing, Standing::Autoscaler | Standing::Aggregator)
             || fields::is_bundle(place)
-            || fields::lies_in(place, &["metadata"])
-            || (has_free_keys && fields::lies_in(place, &["data"]))
+            || (fields::lies_in(place, &["metadata"]) && !is_helm_s)
+            || (has_free_keys && is_placeholder && fields::lies_in(place, &["data"]))
     }
 
     /// Long values often differ only near their end, so each starts shortly before they differ.

@@ -22,6 +22,9 @@ const CONTAINERS: [&[&str]; 6] = [
 ];
 pub(super) const OWNER_REFERENCES: &[&str] = &["metadata", "ownerReferences"];
 
+/// No deeper object can be read, and sets of fields are walked by recursion.
+const MAX_DEPTH: usize = 128;
+
 /// Maps of strings, whose keys often hold dots. The first two are such maps only at the top.
 const MAPS: [&str; 7] = [
     "data",
@@ -90,7 +93,9 @@ pub(crate) fn from_message(field: &str) -> Option<Place> {
     let (mut place, mut rest) = (Place::new(), field);
     let mut is_in_map = false;
     while !rest.is_empty() {
-        if rest.starts_with('[') {
+        if place.len() == MAX_DEPTH {
+            return None;
+        } else if rest.starts_with('[') {
             let item;
             (item, rest) = rest.split_at(item_length(rest)?);
             place.push(parse_item(&item[1..item.len() - 1])?);

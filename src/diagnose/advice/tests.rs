@@ -315,6 +315,7 @@ fn a_field_in_a_message_becomes_a_path_without_values() {
         (".spec.data.size", Some("/spec/data/size")),
         (".spec.env[name=", None),
         ("spec", None),
+        (&".a".repeat(500_000), None),
         (".spec.hosts.*.port", None),
         (".metadata.annotations.*", None),
     ] {

@@ -69,6 +69,9 @@ fn yields(findings: &[&Finding]) -> Vec<String> {
         "yield: with the registration, a deploy passes and the live value stays. Change that value in the manifest only after one such deploy: the first keeps the live value whatever the manifest says, and a later change gets its 409.".to_owned(),
     ];
     let disputes = || findings.iter().map(|it| &it.dispute);
+    if disputes().any(|it| it.standing == Standing::Autoscaler && !it.knows_last_deploy) {
+        lines.push("  No record shows the last good deploy. If you have changed the replicas since, and want them set, force one deploy before you register.".to_owned());
+    }
     let optional = disputes().filter(|it| it.can_be_left_out);
     let optional = BTreeSet::from_iter(optional.flat_map(|it| &it.rival.fields));
     if !optional.is_empty() {

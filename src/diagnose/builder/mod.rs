@@ -49,6 +49,8 @@ pub(crate) struct Draft {
     pub targets: BTreeSet<Target>,
     /// A registration that comes first, and so decides some of these writes. Ownership works all the same.
     pub hidden_by: Option<String>,
+    /// The first that may do so, through a group.
+    pub comes_after: Option<String>,
 }
 
 /// For a registration that ends a failed deploy. Nothing is known of its client's stale writes, so
@@ -162,12 +164,13 @@ fn draft(part: Part<'_>, stored: &Stored, taken: &mut BTreeSet<String>) -> Draft
     };
     taken.insert(registration.name().to_owned());
     let user = User::with_sure_groups(&part.user);
-    let hides =
-        |it: &&RegisteredClient| it.name() < registration.name() && it.spec.names_user(&user);
+    let mut earlier = rivals
+        .into_iter()
+        .filter(|it| it.name() < registration.name());
     Draft {
-        hidden_by: rivals
-            .into_iter()
-            .find(hides)
+        comes_after: earlier.clone().next().map(|it| it.name().to_owned()),
+        hidden_by: earlier
+            .find(|it| it.spec.names_user(&user))
             .map(|it| it.name().to_owned()),
         is_new: part.stored.is_none(),
         registration,

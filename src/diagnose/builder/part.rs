@@ -171,10 +171,10 @@ impl<'a> Part<'a> {
             _ if cell.names.is_empty() => true,
             (None, None) => true,
             (Some(own), Some(new)) => {
-                let (only_own, only_new) = (own - new, new - own);
-                (cell.names.difference(&self.names)).all(|it| neighbours.rule_out(it, &only_own))
+                (cell.names.difference(&self.names))
+                    .all(|it| neighbours.rule_out(it, own.difference(new)))
                     && (self.names.difference(&cell.names))
-                        .all(|it| neighbours.rule_out(it, &only_new))
+                        .all(|it| neighbours.rule_out(it, new.difference(own)))
             }
             _ => false,
         };

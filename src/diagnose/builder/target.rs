@@ -96,15 +96,13 @@ impl Target {
 
 impl Neighbours {
     /// Whether it is sure that none of `namespaces` has this object.
-    pub(super) fn rule_out(
+    pub(super) fn rule_out<'a>(
         &self,
         (endpoint, name): &(Endpoint, Option<String>),
-        namespaces: &BTreeSet<String>,
+        mut namespaces: impl Iterator<Item = &'a String>,
     ) -> bool {
         let known = self.0.get(&endpoint.main()).zip(name.as_ref());
-        namespaces.is_empty()
-            || known.is_some_and(|(homes, name)| {
-                homes.get(name).is_none_or(|it| it.is_disjoint(namespaces))
-            })
+        let homes = known.map(|(homes, name)| homes.get(name));
+        namespaces.all(|it| homes.is_some_and(|homes| homes.is_none_or(|all| !all.contains(it))))
     }
 }

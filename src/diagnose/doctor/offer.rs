@@ -42,7 +42,11 @@ pub(super) fn register(
         targets: [target].into(),
     };
     let none = Stored::default();
-    let stored = basics.stored.as_ref().unwrap_or(&none);
+    // Unless the others are known, a new one could hide one of them.
+    let stored = match &basics.stored {
+        Ok(stored) => stored,
+        Err(error) => (error.code() == Some(404)).then_some(&none)?,
+    };
     let draft = builder::build(vec![wish], stored, &Neighbours::default()).pop()?;
     let (shell, name) = (&case.site.shell, draft.registration.name());
     let command = if draft.is_new {

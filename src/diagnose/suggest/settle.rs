@@ -63,7 +63,7 @@ impl Survey {
             }
         }
         if let Some(predecessor) = predecessor {
-            pool(&mut settled, predecessor);
+            pool(&mut settled, predecessor, client.is_deployer());
         }
         settled
     }
@@ -133,10 +133,11 @@ fn predecessor(evidence: &ClientRecord) -> Option<&str> {
 
 /// A takeover only releases fields, which helps whoever applies next. So one registration, under the
 /// start that the names share, serves them all. `yield` does go by name, and is not pooled.
-fn pool(evidence: &mut ClientRecord, predecessor: &str) {
-    // An answer to a question is about one object, and says nothing of the next.
+fn pool(evidence: &mut ClientRecord, predecessor: &str, is_enforced: bool) {
+    // An answer is about one object. So is a guess, unless an audit comes first.
+    let holds_for_all = |it: Standing| it == Standing::Renamed || (it.is_former() && !is_enforced);
     let is_plain = |blocked: &Blocked| {
-        (blocked.disputes.iter()).all(|it| it.cure == Cure::TakeOver && it.standing.is_former())
+        (blocked.disputes.iter()).all(|it| it.cure == Cure::TakeOver && holds_for_all(it.standing))
     };
     let takes_over = |applies: &RefusedApplies| {
         !applies.objects.is_empty() && applies.objects.values().all(is_plain)

@@ -94,6 +94,7 @@ pub(super) fn needs(client: &Client, evidence: &ClientRecord) -> Vec<Need> {
 pub(super) fn wishes(client: &Client, needs: &[Need]) -> Vec<Wish> {
     let mut alike = BTreeMap::new();
     for need in needs {
+        // The wishes without ownership sort last.
         let key = serde_json::json!([need.policy.ownership, need.policy]).to_string();
         let wish = alike.entry(key).or_insert_with(|| Wish {
             user: client.user().to_owned(),

@@ -102,11 +102,12 @@ impl Follower {
         self.kept_bytes <= MAX_KEPT_BYTES
     }
 
-    /// `None` if `version` changes none of the fields.
+    /// `None` if each field of `version` `is_unchanged`.
     pub(super) fn next<'a>(
         &'a self,
         version: &'a Value,
         resource: &'a ResourceType,
+        is_unchanged: impl Fn(Option<&Value>, Option<&Value>) -> bool,
     ) -> Option<Next<'a>> {
         let shape = resource.whole_shape().with_keyed_lists(&self.keyed_lists);
         let sides = Sides {
@@ -118,7 +119,7 @@ impl Follower {
         let (mut values, mut has_changed, mut is_overtaken) = (Vec::new(), false, false);
         for field in &self.fields {
             let place = finder.at(&field.elements);
-            if !same(place.values.live, field.values.live.as_ref()) {
+            if !is_unchanged(place.values.live, field.values.live.as_ref()) {
                 has_changed = true;
                 is_overtaken |= self.is_others(&place);
             }

@@ -112,7 +112,11 @@ impl Retry {
         version: &Value,
         resource: &ResourceType,
     ) -> Option<Vec<RetryCount>> {
-        let next = self.clashes.next(version, resource)?;
+        // A heartbeat that only stamps a condition anew is no retry, but a new time of its own is.
+        let is_unchanged = |a: Option<&Value>, b: Option<&Value>| {
+            is_alike(a, b) && (same(a, b) || !a.zip(b).is_some_and(|(a, _)| a.is_string()))
+        };
+        let next = self.clashes.next(version, resource, is_unchanged)?;
         let pairs = self.clashes.fields.iter().zip(next.values);
         Some(
             self.tally(pairs.map(|(field, value)| match next.is_overtaken {

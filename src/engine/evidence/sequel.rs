@@ -14,6 +14,7 @@ use crate::engine::{
         Write,
         update::{Update, keyed_lists},
     },
+    json::same,
     object::Object as _,
     path::Path,
     registration::RegisteredClientSpec,
@@ -80,7 +81,7 @@ impl Intent {
 
     /// What a later version of the stored object shows. `None` until one changes any of the fields.
     pub(crate) fn after(&self, version: &Value, resource: &ResourceType) -> Option<Sequel> {
-        let next = self.edits.next(version, resource)?;
+        let next = self.edits.next(version, resource, same)?;
         // A gauge of the status is worked out afresh, so any new value there counts as the same.
         let is_repeated = |(field, value): (&Field, _)| {
             (field.is_gauge() && (field.is_in_status || field.is_condition))

@@ -39,7 +39,9 @@ fn is_a_plain_update() -> String {
 
 /// A lock is owed its 409 whichever copy the client goes on with.
 fn takes_no_lock() -> String {
-    let (resources, metadata) = places_of_locks();
+    let (resources, mut metadata) = places_of_locks();
+    // So is an apply, and kubectl's on the client's side shows only by its annotation.
+    metadata.insert("annotations");
     let is_unchanged =
         |field| format!(" && object.metadata.?{field} == oldObject.metadata.?{field}");
     format!(

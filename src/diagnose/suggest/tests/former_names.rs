@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{OPERATOR, of_log, patched, refused_apply, registrations, written};
-use crate::diagnose::advice::{Keep, wording};
+use crate::diagnose::advice::{Keep, Rival, wording};
+use crate::diagnose::suggest::record::{Blocked, Client};
 use crate::diagnose::suggest::{Deploy, InvolvedObject, Survey, pasted};
+use crate::engine::ownership::entries;
 
 fn refused(manager: &str, name: &str, owner: &str) -> Value {
     let uri = format!("/?fieldManager={manager}");
@@ -151,4 +153,34 @@ fn a_takeover_leaves_out_an_object_whose_value_nothing_could_protect() {
     );
     let said = wording::cures(&survey.plan(Some(Keep::Live), true).findings);
     assert!(said.concat().contains("caBundle out of the chart"));
+}
+
+#[test]
+fn an_error_opens_a_takeover_to_other_objects_only_for_a_known_earlier_name() {
+    let keys = Value::from_iter(["a", "b"].map(|key| (format!("f:{key}"), json!({}))));
+    for (owner, is_named) in [("pulumi-resource-kubernetes", false), ("helm", true)] {
+        let manager = "pulumi-kubernetes-51b738f0";
+        let entry = |manager, operation, time| json!({"manager": manager, "operation": operation, "time": time, "fieldsV1": {"f:data": keys}});
+        let object = json!({"metadata": {"managedFields": [entry(owner, "Update", "1"), entry(manager, "Apply", "2")]}});
+        let place = InvolvedObject {
+            group: "",
+            resource: "configmaps",
+            subresource: "",
+            namespace: Some("jobs"),
+            name: "a",
+        };
+        let rival = Rival::of_entry(entries(&object).next().unwrap());
+        let disputes = place
+            .apply(manager, Some(&object))
+            .disputes(&[rival], None, None);
+        let mut survey = Survey::new("deconflict");
+        let blocked = Blocked {
+            count: 1,
+            disputes,
+            ..Blocked::default()
+        };
+        survey.add_blocked(Client::Deployer(OPERATOR.into()), manager, place, blocked);
+        let rule = &registrations(&survey)[0]["spec"]["resources"][0];
+        assert_eq!(rule["resourceNames"].is_array(), is_named, "{owner}");
+    }
 }

@@ -1,7 +1,7 @@
 //! The first stage: what kind of write is this, and what does its registration want done with it?
 //!
 //! A webhook is not told the verb. A PUT, a patch and an apply all arrive as an update with a whole
-//! object, so the verb has to be guessed. That happens in this folder and nowhere else.
+//! object, so the verb has to be guessed.
 
 mod apply;
 mod json_patch;
