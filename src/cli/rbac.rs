@@ -136,8 +136,7 @@ fn cautions(rules: &[PolicyRule]) -> impl Iterator<Item = &'static str> {
     let has_wildcard = rules
         .iter()
         .any(|rule| lists(&rule.api_groups, &["*"]) || lists(&rule.resources, &["*"]));
-    let secrets =
-        "this lets the server read Secrets in every namespace, whether or not it opted in";
+    let secrets = "this lets the server read Secrets, as far as the registration names them, in every namespace, whether or not it opted in";
     let wildcard = "the wildcard also grants resources that are installed later";
     [(grants_secrets, secrets), (has_wildcard, wildcard)]
         .into_iter()

@@ -85,7 +85,7 @@ pub(super) fn ask(inquiry: &Inquiry, findings: &[Finding]) -> bool {
     let sides = wording::questions(findings);
     if !sides.is_empty() {
         output::progress(
-            "Still to know: whose value should win. Give --keep manifest or --keep live, which answers for all of these:",
+            "Still to know: whose value should win. Give --keep manifest or --keep live, which answers for all of these. For a single deploy, give its error to --error.",
         );
         sides.iter().for_each(output::progress);
     }
@@ -150,12 +150,12 @@ fn remarks(inquiry: &Inquiry, suggestions: &[Suggestion]) -> Vec<String> {
     let failing = inquiry
         .releases
         .iter()
-        .filter(|it| it.client_side && it.verdict == Verdict::Fails);
+        .filter(|it| it.client_side && (it.yields || it.verdict == Verdict::Fails));
     let failing = Vec::from_iter(failing.map(name));
     lines.extend((!failing.is_empty()).then(|| {
         format!(
-            "Upgrade {} with --server-side=true. Helm would go on with client-side patches, which overwrite these values whatever is registered, and delete those that you take out of the chart.",
-            fields::listed(failing.iter())
+            "Upgrade {} with --server-side=true. Otherwise Helm goes on with client-side patches, which overwrite others' values whatever is registered, and delete those that you take out of the chart.",
+            failing.join(", ")
         )
     }));
     let resetting = Vec::from_iter(

@@ -46,6 +46,9 @@ pub(super) struct Checked {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     pub client_side: bool,
+    /// Whether a registration keeps some of its values, which a client-side patch gets past.
+    #[serde(skip)]
+    pub yields: bool,
     /// The objects whose autoscaled replicas a client-side upgrade sets back with no error.
     pub resets_replicas: Vec<String>,
 }

@@ -157,6 +157,10 @@ async fn from_error(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
 }
 
 async fn from_cluster(args: &Args) -> anyhow::Result<ExitCode> {
+    ensure!(
+        !args.resources.iter().any(|it| it.contains('/')),
+        "KIND/NAME goes with --error; without it, name resources as in deployments.apps"
+    );
     let cluster = Cluster::of(args, args.connection.client().await?).await?;
     let mut inquiry = begin(args, Some(&cluster)).await;
     let releases = cluster::survey(args, &cluster.sights, &mut inquiry).await?;

@@ -27,6 +27,7 @@ use crate::{
     engine::{
         object::Object as _,
         ownership::{entries, is_written_by_helm},
+        parking::is_under_review,
     },
 };
 
@@ -53,6 +54,7 @@ pub(super) async fn run(args: &Args, sights: &Sights, noted: &BTreeSet<Id>, inqu
             verdict: Verdict::Passes,
             cause: None,
             client_side: false,
+            yields: false,
             resets_replicas: Vec::new(),
         };
         let outcome = match history {
@@ -197,6 +199,7 @@ async fn refusal(
     if names::is_flux(&manager) {
         return Ok(None);
     }
+    checked.yields |= is_under_review(&live);
     // Helm patches a custom resource only where its manifest has changed.
     let declared = &manifest["spec"]["replicas"];
     let resets = release.is_client_side

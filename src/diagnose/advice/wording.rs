@@ -72,12 +72,22 @@ fn yields(findings: &[&Finding]) -> Vec<String> {
     if disputes().any(|it| it.standing == Standing::Autoscaler && !it.knows_last_deploy) {
         lines.push("  No record shows the last good deploy. If you have changed the replicas since, and want them set, force one deploy before you register.".to_owned());
     }
-    let optional = disputes().filter(|it| it.can_be_left_out);
-    let optional = BTreeSet::from_iter(optional.flat_map(|it| &it.rival.fields));
-    if !optional.is_empty() {
-        let optional = fields::listed(optional.into_iter().map(|it| fields::dotted(it)));
-        lines.push(format!("  The simplest cure needs no registration: take {optional} out of the chart or manifest."));
+    let mut optional = BTreeMap::<_, BTreeSet<_>>::new();
+    for finding in findings.iter().filter(|it| it.dispute.can_be_left_out) {
+        let objects = optional
+            .entry(finding.dispute.rival.listed_fields())
+            .or_default();
+        objects.insert(&finding.object);
     }
+    lines.extend((!optional.is_empty()).then(|| {
+        "  The simplest cure needs no registration. Take these fields out of the chart or manifest, but only for the objects that have the conflict, since any other would lose its value:".to_owned()
+    }));
+    lines.extend(
+        optional
+            .iter()
+            .take(MAX_FIELDS)
+            .map(|(listed, objects)| format!("    {listed} of {}", fields::listed(objects.iter()))),
+    );
     let mut paths = BTreeSet::from_iter(disputes().flat_map(|it| it.rival.paths()));
     paths.retain(|path| path.segments().contains(&Segment::Any));
     lines.extend(paths.iter().map(|path| {

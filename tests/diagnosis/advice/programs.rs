@@ -69,7 +69,7 @@ fn helm_yields_unasked_to_an_autoscaler_and_for_a_blank() {
 #[test]
 fn kubectl_yields_unasked_to_an_autoscaler_alone() {
     beside_an_autoscaler_and_an_operator(kubectl, "kubectl", &[KEEP_LIVE])
-        .says(&["take .spec.replicas out of the chart"]);
+        .says(&["    .spec.replicas of deployments.apps"]);
 }
 
 /// The operator spells a duration its own way, and adds a default to a list.
@@ -351,7 +351,7 @@ fn an_aggregated_role_keeps_its_rules_also_after_they_change() {
             )
         );
         assert!(!followed.advice.stdout.contains("preserve"));
-        assert_contains(&followed.advice.stderr, &["take .rules out"]);
+        assert_contains(&followed.advice.stderr, &["    .rules of clusterroles"]);
         assert_eq!(stored(project), json!(["two", first]));
     }
 

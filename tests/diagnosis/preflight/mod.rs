@@ -133,6 +133,11 @@ fn follow<'a>(
     let commands = Vec::from_iter(commands);
     assert_eq!(commands.len(), 3, "{}", advice.stderr);
     shell(cluster, &[], &commands.join("\n"));
+    // The fix does not help a release that stays on client-side patches.
+    let registered = suggest(scene, &["--keep", keep]).stderr;
+    let mut lines = registered.lines();
+    let reminder = lines.find(|it| it.starts_with("Upgrade ")).unwrap();
+    assert_contains(reminder, &["/injected-3", "--server-side=true"]);
 
     two_at_once(&told, scene, |(release, _)| {
         let conflicts = cures[&release.name]["conflicts"].as_array().unwrap();
