@@ -17,7 +17,7 @@ use crate::engine::{
     fight::{RecentValues, is_regular},
     json::Difference,
     object::Object as _,
-    ownership::{Entry, entries},
+    ownership::{Entry, Mark, entries},
 };
 
 /// A path is forgotten once the client has left it alone for this long.
@@ -124,18 +124,21 @@ impl Streak {
 }
 
 /// Whether some manager owns less in `result` than in `live`, or the object records no owners.
+/// Marks are no fields, and every merge may replace a receipt.
 pub(super) fn takes_a_field(live: &Value, result: &Value) -> bool {
     fn covers(kept: &Value, owned: &Value) -> bool {
-        let mut fields = owned.as_object().into_iter().flatten();
-        fields.all(|(name, below)| kept.get(name).is_some_and(|kept| covers(kept, below)))
+        let fields = owned.as_object().into_iter().flatten();
+        fields
+            .filter(|(name, _)| Mark::ALL.iter().all(|mark| mark.key() != *name))
+            .all(|(name, below)| kept.get(name).is_some_and(|kept| covers(kept, below)))
     }
     let kept: HashMap<_, _> = entries(result)
         .map(|entry| (identity(entry), &entry.0["fieldsV1"]))
         .collect();
     kept.is_empty()
         || entries(live).any(|entry| {
-            kept.get(&identity(entry))
-                .is_none_or(|kept| !covers(kept, &entry.0["fieldsV1"]))
+            let kept = kept.get(&identity(entry)).copied();
+            !covers(kept.unwrap_or(&Value::Null), &entry.0["fieldsV1"])
         })
 }
 
@@ -222,6 +225,18 @@ mod tests {
         assert!(!takes_a_field(&live, &owning(both(), b())));
         assert!(takes_a_field(&live, &owning(both(), a())));
         assert!(takes_a_field(&Value::Null, &Value::Null));
+    }
+
+    #[test]
+    fn a_receipt_that_is_replaced_or_dropped_is_no_field() {
+        let entry = |name: &str, key: &str, below: &str| serde_json::json!({"manager": name, "fieldsV1": {key: {below: {}}}});
+        let owning =
+            |entries: &[Value]| serde_json::json!({"metadata": {"managedFields": entries}});
+        let theirs = entry("them", "f:data", "f:a");
+        let [first, second] = ["f:1", "f:2"].map(|text| entry("me", Mark::Receipt.key(), text));
+        let live = owning(&[first, theirs.clone()]);
+        assert!(!takes_a_field(&live, &owning(&[second, theirs.clone()])));
+        assert!(!takes_a_field(&live, &owning(&[theirs])));
     }
 
     #[test]

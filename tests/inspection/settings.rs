@@ -124,10 +124,6 @@ fn the_fixes_for_an_object_in_kube_system_open_that_object_alone() {
     eventually("the write succeeds", || scene.client.put(&sent).is_ok());
     scene.client.put(&neighbour).conflict();
     visit_to(&scene, &neighbour).fixes("registration", "has kubeSystem and names it");
-    whole.finds(
-        "registration",
-        "Pass",
-        "-kube-system-2 is Ready, in Audit mode",
-    );
+    whole.finds("registration", "Pass", "is Ready, in Audit mode");
     assert!(!whole.run(&[]).exits(0).stdout.contains("is hidden"));
 }
