@@ -7,26 +7,30 @@
 //! - another write was already rebased onto the same version, or
 //! - it comes back, having lost to a fresh write, which no webhook sees.
 //!
-//! It then waits for a pause in the answers, and after that races until it wins.
+//! It then queues, and after that races until it wins. The queue moves at a steady pace, and does not
+//! wait for the object to fall quiet: two distant clients that take turns never leave it so.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
 use moka::sync::Cache;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, sleep_until, timeout_at},
+    time::{Instant, sleep, timeout_at},
 };
 
 use super::{
-    lock, recent,
+    recent,
     repeats::{PATCHED_REPEATS_WITHIN, Sighting, WriteId},
 };
 
-/// Long enough for the write that was answered last to be stored, and for its client to go on.
-const PAUSE: Duration = Duration::from_millis(20);
+/// Long enough for a write that left the queue to be repeated and stored, and for its client to go on.
+const PAUSE: Duration = Duration::from_millis(40);
 /// The API server decodes and encodes an object several times in each attempt.
 const PAUSE_FOR_A_MEGABYTE: Duration = Duration::from_millis(100);
 /// At the client's deadline the API server answers 504, which leaves the client unsure whether its
@@ -52,16 +56,12 @@ pub(super) struct Attempt {
     pause: Duration,
 }
 
+#[derive(Default)]
 struct Turnstile {
-    last: Mutex<LastAnswer>,
+    /// The newest live version that a write was rebased onto.
+    newest: AtomicU64,
     /// Fair, so rivals leave in the order in which they came.
     queue: tokio::sync::Mutex<()>,
-}
-
-struct LastAnswer {
-    /// The newest live version that a write was rebased onto.
-    version: u64,
-    at: Instant,
 }
 
 /// One review of a write that competes to be stored.
@@ -99,18 +99,8 @@ impl Pacer {
             return None;
         }
         let megabytes = entrant.bytes as f64 / 1e6;
-        let turnstile = self.turnstiles.get_with_by_ref(uid, || {
-            let last = Mutex::new(LastAnswer {
-                version: 0,
-                at: Instant::now(),
-            });
-            Arc::new(Turnstile {
-                last,
-                queue: tokio::sync::Mutex::default(),
-            })
-        });
         Some(Attempt {
-            turnstile,
+            turnstile: self.turnstiles.get_with_by_ref(uid, Arc::default),
             write: sighting.write,
             has_lost_race,
             live_version,
@@ -128,10 +118,7 @@ impl Pacer {
             pause,
         } = attempt;
         let may_race = !has_lost_race || self.have_waited.get(&write).is_some();
-        if turnstile
-            .pass_if(|last| may_race && live_version > last.version, live_version)
-            .is_ok()
-        {
+        if may_race && turnstile.is_first_on(live_version) {
             return false;
         }
         let Ok(_seat) = self.waiting.try_acquire() else {
@@ -140,11 +127,8 @@ impl Pacer {
         self.have_waited.insert(write, ());
         let turn = async {
             let _first_in_line = turnstile.queue.lock().await;
-            while let Err(last_answer) =
-                turnstile.pass_if(|last| last.at.elapsed() >= pause, live_version)
-            {
-                sleep_until(last_answer + pause).await;
-            }
+            sleep(pause).await;
+            turnstile.is_first_on(live_version);
         };
         let _ = timeout_at(deadline, turn).await;
         true
@@ -152,21 +136,9 @@ impl Pacer {
 }
 
 impl Turnstile {
-    /// Records an answer if `may_pass`; else returns the time of the last one.
-    fn pass_if(
-        &self,
-        may_pass: impl FnOnce(&LastAnswer) -> bool,
-        version: u64,
-    ) -> Result<(), Instant> {
-        let mut last = lock(&self.last);
-        if !may_pass(&last) {
-            return Err(last.at);
-        }
-        *last = LastAnswer {
-            version: version.max(last.version),
-            at: Instant::now(),
-        };
-        Ok(())
+    /// Records an answer, and says whether it is the first for that live version.
+    fn is_first_on(&self, version: u64) -> bool {
+        self.newest.fetch_max(version, Ordering::Relaxed) < version
     }
 }
 
@@ -230,6 +202,19 @@ mod tests {
         )
         .await;
         assert_eq!(waits, [0, 1, 2, 3, 3, 3]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stream_of_writes_without_rivals_does_not_starve_the_queue() {
+        let pacer = Pacer::new();
+        let stream = async {
+            for version in 1..20 {
+                held(&pacer, "a", version, first_review(version)).await;
+                sleep(PAUSE / 4).await;
+            }
+        };
+        let ((), pauses) = tokio::join!(biased; stream, held(&pacer, "a", 1, first_review(0)));
+        assert_eq!(pauses, 1);
     }
 
     #[tokio::test(start_paused = true)]
