@@ -30,6 +30,7 @@ pub mod fuzzing;
 mod fuzzing;
 #[cfg(test)]
 mod generated;
+pub(crate) mod helm;
 pub(crate) mod json;
 pub(crate) mod merge;
 pub(crate) mod mutators;

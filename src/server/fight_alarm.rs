@@ -124,12 +124,12 @@ impl Streak {
 }
 
 /// Whether some manager owns less in `result` than in `live`, or the object records no owners.
-/// Marks are no fields, and every merge may replace a receipt.
+/// A receipt does not count, since every merge may replace one.
 pub(super) fn takes_a_field(live: &Value, result: &Value) -> bool {
     fn covers(kept: &Value, owned: &Value) -> bool {
         let fields = owned.as_object().into_iter().flatten();
         fields
-            .filter(|(name, _)| Mark::ALL.iter().all(|mark| mark.key() != *name))
+            .filter(|(name, _)| *name != Mark::Receipt.key())
             .all(|(name, below)| kept.get(name).is_some_and(|kept| covers(kept, below)))
     }
     let kept: HashMap<_, _> = entries(result)

@@ -118,7 +118,7 @@ impl Pacer {
             pause,
         } = attempt;
         let may_race = !has_lost_race || self.have_waited.get(&write).is_some();
-        if may_race && turnstile.is_first_on(live_version) {
+        if may_race && turnstile.record_answer(live_version) {
             return false;
         }
         let Ok(_seat) = self.waiting.try_acquire() else {
@@ -128,7 +128,7 @@ impl Pacer {
         let turn = async {
             let _first_in_line = turnstile.queue.lock().await;
             sleep(pause).await;
-            turnstile.is_first_on(live_version);
+            turnstile.record_answer(live_version);
         };
         let _ = timeout_at(deadline, turn).await;
         true
@@ -137,7 +137,7 @@ impl Pacer {
 
 impl Turnstile {
     /// Records an answer, and says whether it is the first for that live version.
-    fn is_first_on(&self, version: u64) -> bool {
+    fn record_answer(&self, version: u64) -> bool {
         self.newest.fetch_max(version, Ordering::Relaxed) < version
     }
 }

@@ -125,5 +125,6 @@ fn the_fixes_for_an_object_in_kube_system_open_that_object_alone() {
     scene.client.put(&neighbour).conflict();
     visit_to(&scene, &neighbour).fixes("registration", "has kubeSystem and names it");
     whole.finds("registration", "Pass", "is Ready, in Audit mode");
+    whole.finds("registration", "Pass", ".kube-system.");
     assert!(!whole.run(&[]).exits(0).stdout.contains("is hidden"));
 }

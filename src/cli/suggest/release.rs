@@ -11,17 +11,19 @@ use flate2::read::GzDecoder;
 use futures::TryStreamExt as _;
 use kube::{Client, api::GetParams};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     cli::{connection::namespace_name, manifest},
     cluster::transport::{api, pages::Collection},
     diagnose::advice::Manifests,
-    engine::{object::Object as _, schema::ResourceType},
+    engine::{
+        helm::{self, RELEASE_NAME, RELEASE_NAMESPACE},
+        object::Object as _,
+        schema::ResourceType,
+    },
 };
 
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 /// A record holds the whole chart, and is stored in at most 1 MiB of gzip.
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 
@@ -214,16 +216,12 @@ impl History {
 impl Record {
     /// With the label and the annotations that Helm adds to each.
     fn objects(&self, id: &Id) -> Result<Vec<Value>, manifest::ReadError> {
-        let marks = json!({"metadata": {
-            "labels": {"app.kubernetes.io/managed-by": "Helm"},
-            "annotations": {RELEASE_NAME: id.name, RELEASE_NAMESPACE: id.namespace},
-        }});
         let documents = manifest::parse("its manifest", self.manifest.as_bytes())?;
         let mut objects = Vec::from_iter(documents.into_iter().map(|it| it.object));
         // Helm creates an object with a generated name anew each time.
         objects.retain(|it| !it.name().is_empty());
         for object in &mut objects {
-            json_patch::merge(object, &marks);
+            helm::stamp(object, &id.namespace, &id.name);
             if object.namespace().is_none() {
                 object.set_metadata("namespace", Some(id.namespace.as_str().into()));
             }

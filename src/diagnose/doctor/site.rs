@@ -14,11 +14,12 @@ use super::{basics::read_entries, finding::Finding};
 use crate::{
     cluster::transport::api::name_selector,
     diagnose::shell::{Shell, quote},
-    engine::registration::{KUBE_SYSTEM, OWN_NAME, RegisteredClient, SYSTEM_NAMESPACES},
+    engine::{
+        helm::{RELEASE_NAME, RELEASE_NAMESPACE},
+        registration::{KUBE_SYSTEM, OWN_NAME, RegisteredClient, SYSTEM_NAMESPACES},
+    },
 };
 
-const RELEASE_NAME: &str = "meta.helm.sh/release-name";
-const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 const VERSION_LABEL: &str = "app.kubernetes.io/version";
 /// The chart sets this when it is part of another.
 const SUBCHART_LABEL: &str = "deconflict.dev/subchart";

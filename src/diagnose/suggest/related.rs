@@ -31,6 +31,7 @@ use crate::{
         builder::naming,
     },
     engine::{
+        helm,
         object::Object as _,
         ownership::{Entry, entries},
         registration::{KUBE_SYSTEM, OWN_NAME},
@@ -39,8 +40,6 @@ use crate::{
 
 /// Labels whose value tells one installation from another.
 const INSTALLATION_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "app.juju.is/created-by"];
-/// Helm puts this annotation on each object of a release, whatever labels the chart sets.
-const RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
 /// How many of the refused objects are read, to learn their labels.
 const MAX_SAMPLES: usize = 8;
 
@@ -253,7 +252,7 @@ fn installation_labels(object: &Value) -> BTreeSet<(&'static str, String)> {
     let with_value = |(map, key)| Some((key, object.metadata(map)[key].as_str()?.to_owned()));
     labels
         .into_iter()
-        .chain([("annotations", RELEASE_ANNOTATION)])
+        .chain([("annotations", helm::RELEASE_NAME)])
         .filter_map(with_value)
         .collect()
 }

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::{Entry, FieldSet, entries, has_anchor};
 use crate::engine::{
+    helm::RELEASE_NAME,
     object::{LAST_APPLIED, Object as _},
     path::Element,
 };
 
 const HELM: &str = "helm";
-const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Migration {
@@ -50,23 +50,23 @@ impl Migration {
 
 /// Whether `manager` owns Helm's annotation. A program that embeds Helm writes under its own name.
 pub(crate) fn is_written_by_helm(object: &Value, manager: &str) -> bool {
-    entries(object).any(|it| it.manager() == manager && owns_annotation(it, HELM_RELEASE))
+    entries(object).any(|it| it.manager() == manager && owns_annotation(it, RELEASE_NAME))
 }
 
 /// Whether `manager` is Helm, and had an entry that a takeover released whole. A program that embeds Helm
 /// sets the same annotation, but would still own it.
 pub(crate) fn was_released_from_helm(object: &Value, manager: &str) -> bool {
     manager == HELM
-        && object.annotation(HELM_RELEASE).is_some()
+        && object.annotation(RELEASE_NAME).is_some()
         && has_anchor(object)
-        && !entries(object).any(|entry| owns_annotation(entry, HELM_RELEASE))
+        && !entries(object).any(|entry| owns_annotation(entry, RELEASE_NAME))
 }
 
 /// Argo CD deploys a chart with the label that the chart sets, but only Helm adds its annotation.
 pub(super) fn only_looks_like_helm_s(object: &Value, manager: &str) -> bool {
     manager == HELM
         && object.metadata("labels")["app.kubernetes.io/managed-by"] == "Helm"
-        && object.annotation(HELM_RELEASE).is_none()
+        && object.annotation(RELEASE_NAME).is_none()
         && entries(object).all(|entry| entry.manager() != HELM)
 }
 

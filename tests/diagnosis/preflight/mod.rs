@@ -312,8 +312,17 @@ fn inspect_tells_a_pipeline_whether_a_changed_chart_will_pass() {
 
     release.edit_chart(container(json!({"image": "app:2"})));
     release.edit_chart(json!({"settings": {"data": {"level": "warn", "theme": null}}}));
-    inspect(&release).exits(0);
+    let keeps_helm_s_stamp = |release: &Release<'_>| {
+        let diff = inspect(release).exits(0).stdout;
+        let mut removed = diff.lines().filter(|line| line.starts_with("- "));
+        assert!(
+            !removed.any(|it| it.to_lowercase().contains("helm")),
+            "{diff}"
+        );
+    };
+    keeps_helm_s_stamp(&release);
     release.upgrade_server_side(&[]).exits(0);
+    keeps_helm_s_stamp(&release);
 
     let good = release.chart.clone();
     release.edit_chart(container(json!({"imagePolicy": "Always"})));

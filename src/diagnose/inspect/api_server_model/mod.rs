@@ -20,10 +20,11 @@ use self::{apply::Applied, layout::Layout};
 use super::{Error, Question, Verb, user_with_implied_groups};
 use crate::engine::{
     decision::{FieldConflict, Write},
+    helm,
     object::Object as _,
     ownership::{
         Changes, FieldSet, FieldsError, UNNAMED_MANAGER, carry_owners, entries,
-        fold_oldest_updates, set_entries,
+        fold_oldest_updates, is_written_by_helm, set_entries,
     },
     schema::ResourceType,
 };
@@ -76,7 +77,10 @@ impl IncomingWrite {
                 losses: Vec::new(),
                 conflicts: Vec::new(),
             },
-            Verb::Apply => apply::apply(&sent, live.as_ref(), writer, question.force, layout)?,
+            Verb::Apply => {
+                stamp_as_helm_would(&mut sent, live.as_ref(), writer);
+                apply::apply(&sent, live.as_ref(), writer, question.force, layout)?
+            }
         };
         let write = Write {
             is_dry_run: false,
@@ -95,6 +99,18 @@ impl IncomingWrite {
             conflicts,
             losses,
         })
+    }
+}
+
+/// `helm template` prints a manifest without the stamp of its release, which the upgrade then adds.
+fn stamp_as_helm_would(sent: &mut Value, live: Option<&Value>, writer: Writer<'_>) {
+    if let Some(live) = live.filter(|live| is_written_by_helm(live, writer.manager))
+        && let Some(namespace) = live.annotation(helm::RELEASE_NAMESPACE)
+        && let Some(name) = live.annotation(helm::RELEASE_NAME)
+        && sent.annotation(helm::RELEASE_NAME).is_none()
+        && writer.subresource.is_empty()
+    {
+        helm::stamp(sent, namespace, name);
     }
 }
 
