@@ -385,6 +385,30 @@ fn such_entries_spare_no_write_that_is_owed_its_409() {
     scene.conflicts(&forced_apply(&answer, data(json!({"a": "0"}))), UNSEEN);
 }
 
+/// The status of a built-in resource writes metadata too, and a request to it shows no entries.
+#[test]
+fn a_label_that_the_client_set_itself_does_not_show_that_it_has_seen_the_merge() {
+    let scene = Scene::sharing(covering("", &["services", "services/status"]));
+    let count = |count: &str| annotations(json!({"count": count}));
+    let service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"clusterIP": "None"},
+        "metadata": {"labels": {"team": "none", "shared": "0"}}});
+    let read = scene.create(edited(&service, count("0")));
+    let theirs = edited(&labels(json!({"team": "blue", "shared": "0"})), count("5"));
+    forced_apply(&read, theirs)
+        .by("other")
+        .send_as(&scene.other)
+        .ok();
+    let copy = merges_and_copies_the_version(&scene, &put(&read, labels(json!({"mine": "1"}))));
+    let red = labels(json!({"team": "red"}));
+    let patched = scene.client.merge_patch(&copy, &red).ok();
+    let copy = pinned(&patched, edited(&copy, red));
+
+    scene.conflicts(
+        &put(&copy, count("1")).to("status"),
+        &["MergeUnseen", "/metadata/annotations/count"],
+    );
+}
+
 #[test]
 fn a_client_that_reads_again_and_means_to_undo_a_merged_value_gets_through() {
     let scene = Scene::sharing(json!({}));

@@ -15,12 +15,15 @@ const NEW_ENTRIES: &str = "object.metadata.?managedFields.orValue([])";
 /// An expression that costs too much fails, and skips the webhook. So with more entries than this, or
 /// more receipts in one, the webhook is called unasked.
 const MOST: usize = 16;
+/// Only the webhook takes a path that the client has set off its receipt. A built-in status writes
+/// metadata too, and goes by the values. There the client's own label would pass for a merged one.
+const KEEPS_LABELS: &str = "object.metadata.?labels == oldObject.metadata.?labels";
 
 /// The receipt may be another user's, since CEL cannot work out the digest that names one.
 pub(super) fn needs_a_review() -> String {
     let key = Mark::Receipt.key();
     format!(
-        "{OLD_ENTRIES}.exists(e, e.?fieldsV1[?'{key}'].hasValue()) && !({} && {} && {})",
+        "{OLD_ENTRIES}.exists(e, e.?fieldsV1[?'{key}'].hasValue()) && !({} && {} && {} && {KEEPS_LABELS})",
         is_a_plain_update(),
         takes_no_lock(),
         holds_every_receipt()
