@@ -7,8 +7,9 @@
 //! - another write was already rebased onto the same version, or
 //! - it comes back, having lost to a fresh write, which no webhook sees.
 //!
-//! It then queues, and after that races until it wins. The queue moves at a steady pace, and does not
-//! wait for the object to fall quiet: two distant clients that take turns never leave it so.
+//! It then queues. After its turn it races against fresh writes, and queues again only behind another
+//! rebased one. The queue moves at a steady pace, and does not wait for the object to fall quiet: two
+//! distant clients that take turns never leave it so.
 
 use std::{
     sync::{
@@ -150,6 +151,7 @@ mod tests {
     fn first_review(write: u64) -> Sighting {
         Sighting {
             write: WriteId(write),
+            earlier_reviews: 0,
             has_lost_race: false,
             first_seen: Instant::now(),
             repeats_within: PATCHED_REPEATS_WITHIN,

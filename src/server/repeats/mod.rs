@@ -49,6 +49,7 @@ pub(super) struct WriteId(pub u64);
 #[derive(Clone, Copy)]
 pub(super) struct Sighting {
     pub write: WriteId,
+    pub earlier_reviews: u32,
     /// Whether it is back over a newer version after a patch. That usually means that another write was
     /// stored first, but a client may also have sent a stored write again.
     pub has_lost_race: bool,
@@ -149,12 +150,14 @@ impl Repeats {
         let now = Instant::now();
         let sighting = match earlier {
             Some(earlier) => Sighting {
+                earlier_reviews: earlier.sighting.earlier_reviews.saturating_add(1),
                 has_lost_race: earlier.traits.prospect == Prospect::Racing,
                 repeats_within,
                 ..earlier.sighting
             },
             None => Sighting {
                 write: WriteId(self.next_id.fetch_add(1, Ordering::Relaxed)),
+                earlier_reviews: 0,
                 has_lost_race: false,
                 first_seen: now,
                 repeats_within,
