@@ -15,8 +15,8 @@ use crate::engine::{
     schema::{KeyedList, ResourceType},
 };
 
-/// The paths and values are kept for as long as the client may take to retry.
-const MAX_KEPT_BYTES: usize = 64 << 10;
+/// The paths and three copies of each value are kept for as long as the client may take to retry.
+const MAX_KEPT_BYTES: usize = 96 << 10;
 
 /// It holds values, so it is never logged or stored.
 pub(super) struct Follower {

@@ -96,3 +96,23 @@ impl Intent {
         })
     }
 }
+
+#[test]
+fn a_change_to_a_value_of_30_kib_is_followed() {
+    use crate::engine::decision::tests::{registration, widget, widgets};
+    use serde_json::json;
+
+    let holding = |text: &str| json!({"map": {"file": text.repeat(30 << 10)}});
+    let write = Write {
+        object: widget(1, holding("b")),
+        live: Some(widget(2, holding("a"))),
+        ..Write::default()
+    };
+    let (resource, spec) = (widgets(), registration(json!({})).spec);
+    for base in [None, Some(&widget(1, holding("a")))] {
+        let intent = Intent::of(&write, &resource, &spec, base).unwrap();
+        let after = |text| intent.after(&widget(3, holding(text)), &resource);
+        assert_eq!(after("b"), Some(Sequel::Repeated));
+        assert_eq!(after("c"), Some(Sequel::Altered));
+    }
+}
