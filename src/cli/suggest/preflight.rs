@@ -226,8 +226,7 @@ async fn refusal(
 
 /// The name under which Helm, or a program that embeds it, last wrote the object.
 fn last_helm(object: &Value) -> &str {
-    let is_helm = |name| names::may_be_helm(name) && is_written_by_helm(object, name);
-    let writers = entries(object).filter(|it| is_helm(it.manager()));
+    let writers = entries(object).filter(|it| is_written_by_helm(object, it.manager()));
     writers
         .max_by_key(|it| it.time())
         .map_or(names::HELM, |it| it.manager())

@@ -1,9 +1,7 @@
 //! What the name of a field manager tells.
 
-use crate::engine::{
-    ownership::{ANCIENT_CHANGES, BEFORE_FIRST_APPLY, UNNAMED_MANAGER},
-    registration::OWN_NAME,
-};
+pub(crate) use crate::engine::ownership::is_by_hand;
+use crate::engine::registration::OWN_NAME;
 
 pub(crate) const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// The field manager that fills the rules of aggregated ClusterRoles.
@@ -47,11 +45,6 @@ pub(super) fn is_autoscaler(manager: &str) -> bool {
     manager.starts_with("keda") || manager.contains("scaler")
 }
 
-/// A person or a script, which may patch beside any deploy tool and with its credentials.
-pub(crate) fn is_by_hand(manager: &str) -> bool {
-    manager.starts_with("kubectl") || matches!(manager, "k9s" | "dashboard" | "oc")
-}
-
 /// A `*` would be read as a wildcard, and take fields from other managers too.
 pub(crate) fn is_nameable(manager: &str) -> bool {
     (1..=128).contains(&manager.len()) && !manager.contains('*') && manager != OWN_NAME
@@ -73,10 +66,4 @@ pub(crate) fn is_generated(manager: &str) -> bool {
 /// Two generated names may be two Pulumi stacks, and those are two writers.
 pub(super) fn is_renaming(earlier: &str, later: &str) -> bool {
     earlier == stem(later) || stem(earlier) == later || RENAMINGS.contains(&(earlier, stem(later)))
-}
-
-/// People add Helm's annotation by hand to have an object adopted, and the API server invents owners.
-pub(crate) fn may_be_helm(manager: &str) -> bool {
-    !is_by_hand(manager)
-        && ![ANCIENT_CHANGES, BEFORE_FIRST_APPLY, UNNAMED_MANAGER].contains(&manager)
 }

@@ -229,7 +229,6 @@ impl Apply<'_> {
             .is_some_and(|it| is_written_by_helm(it, manager));
         self.tool == Tool::Helm
             && (manager == names::HELM || has_released)
-            && names::may_be_helm(manager)
             && !names::is_flux(manager)
     }
 

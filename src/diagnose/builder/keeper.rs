@@ -4,7 +4,10 @@
 
 use serde::Serialize;
 
-use crate::engine::registration::{RegisteredClient, RegisteredClientSpec};
+use crate::engine::{
+    helm::RELEASE_NAME,
+    registration::{RegisteredClient, RegisteredClientSpec},
+};
 
 /// The starts of the labels and annotations by which tools know their own objects.
 const MARKS: [&str; 17] = [
@@ -58,7 +61,7 @@ impl Keeper {
         } else if has("kustomize.toolkit.fluxcd.io/name") || has("helm.toolkit.fluxcd.io/name") {
             Some(Self::Flux)
         } else {
-            has("meta.helm.sh/release-name").then_some(Self::Helm)
+            has(RELEASE_NAME).then_some(Self::Helm)
         }
     }
 

@@ -5,7 +5,9 @@
 
 use serde_json::Value;
 
-use super::{Entry, FieldSet, entries, has_anchor};
+use super::{
+    ANCIENT_CHANGES, BEFORE_FIRST_APPLY, Entry, FieldSet, UNNAMED_MANAGER, entries, has_anchor,
+};
 use crate::engine::{
     helm::RELEASE_NAME,
     object::{LAST_APPLIED, Object as _},
@@ -48,9 +50,17 @@ impl Migration {
     }
 }
 
-/// Whether `manager` owns Helm's annotation. A program that embeds Helm writes under its own name.
+/// A person or a script, which may patch beside any deploy tool and with its credentials.
+pub(crate) fn is_by_hand(manager: &str) -> bool {
+    manager.starts_with("kubectl") || matches!(manager, "k9s" | "dashboard" | "oc")
+}
+
+/// Whether `manager` is a program that owns Helm's annotation. One that embeds Helm writes under its own
+/// name. People add the annotation by hand to have an object adopted, and the API server invents owners.
 pub(crate) fn is_written_by_helm(object: &Value, manager: &str) -> bool {
-    entries(object).any(|it| it.manager() == manager && owns_annotation(it, RELEASE_NAME))
+    !is_by_hand(manager)
+        && ![ANCIENT_CHANGES, BEFORE_FIRST_APPLY, UNNAMED_MANAGER].contains(&manager)
+        && entries(object).any(|it| it.manager() == manager && owns_annotation(it, RELEASE_NAME))
 }
 
 /// Whether `manager` is Helm, and had an entry that a takeover released whole. A program that embeds Helm
@@ -73,4 +83,19 @@ pub(super) fn only_looks_like_helm_s(object: &Value, manager: &str) -> bool {
 fn owns_annotation(entry: Entry<'_>, key: &str) -> bool {
     let annotations = &entry.0["fieldsV1"]["f:metadata"]["f:annotations"];
     annotations.get(format!("f:{key}")).is_some()
+}
+
+#[test]
+fn kubectl_is_not_taken_for_helm_where_it_has_applied_helm_s_annotation() {
+    let entry = |manager, operation, annotation| {
+        serde_json::json!({"manager": manager, "operation": operation,
+            "fieldsV1": {"f:metadata": {"f:annotations": {format!("f:{annotation}"): {}}}}})
+    };
+    let earlier = entry("kubectl-client-side-apply", "Update", LAST_APPLIED);
+    for (manager, migration) in [("kubectl", Some(Migration::ByKubectl)), ("operator", None)] {
+        let owners = [&earlier, &entry(manager, "Apply", RELEASE_NAME)];
+        let object = serde_json::json!({"metadata": {"managedFields": owners}});
+        assert_eq!(is_written_by_helm(&object, manager), manager == "operator");
+        assert_eq!(Migration::of(Entry(&earlier), manager, &object), migration);
+    }
 }

@@ -25,7 +25,7 @@ pub(crate) use field_set::{FieldSet, FieldsError};
 pub(crate) use fold::fold_oldest_updates;
 pub(crate) use foreign::may_change_foreign_paths;
 pub(crate) use marks::Mark;
-pub(crate) use migration::{Migration, is_written_by_helm, was_released_from_helm};
+pub(crate) use migration::{Migration, is_by_hand, is_written_by_helm, was_released_from_helm};
 pub(crate) use owners::Owners;
 pub(crate) use protected::ProtectedFields;
 pub(crate) use rebase::{carry_owners, descends_from, follow_from, same_owners};
