@@ -1,6 +1,8 @@
 use serde_json::{Value, json};
 
-use super::{Apply, Cure, Dispute, Keep, Manifests, Obstacle, Rival, Standing, Tool, fields};
+use super::{
+    Apply, Cure, Dispute, Keep, Manifests, Obstacle, Rival, Standing, Tool, fields, wording,
+};
 use crate::engine::ownership::{Entry, entries};
 
 const CLIENT: &str = "tool-1a2b3c";
@@ -355,4 +357,29 @@ fn a_computed_field_is_named_exactly_or_not_at_all() {
         let attribute = fields::attribute(&place, kind.whole_shape(), object);
         assert_eq!(attribute.as_deref(), expected, "{field}");
     }
+}
+
+#[test]
+fn the_cure_by_an_edit_names_every_field() {
+    let findings = Vec::from_iter((0..12).map(|number| {
+        let object =
+            beside_the_client(&[entry("operator", "Update", 6, &[&format!("key{number}")])]);
+        let mut dispute = prescribed(apply("configmaps", &object), Some(Keep::Live)).remove(0);
+        dispute.can_be_left_out = true;
+        wording::Finding {
+            release: None,
+            object: format!("configmaps shop/{number}"),
+            manager: CLIENT.into(),
+            tool: Tool::Helm,
+            dispute,
+        }
+    }));
+    let lines = wording::cures(&findings);
+    assert_eq!(
+        lines
+            .iter()
+            .filter(|it| it.contains(" of configmaps"))
+            .count(),
+        12
+    );
 }

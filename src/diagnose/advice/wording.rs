@@ -85,7 +85,6 @@ fn yields(findings: &[&Finding]) -> Vec<String> {
     lines.extend(
         optional
             .iter()
-            .take(MAX_FIELDS)
             .map(|(listed, objects)| format!("    {listed} of {}", fields::listed(objects.iter()))),
     );
     let mut paths = BTreeSet::from_iter(disputes().flat_map(|it| it.rival.paths()));
