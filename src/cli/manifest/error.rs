@@ -7,7 +7,7 @@ use serde_saphyr::{
     granit_parser::ErrorKind,
 };
 
-use super::{MAX_DEPTH, MAX_MEBIBYTES, MAX_REPEATED, MAX_VALUES};
+use super::{MAX_DEPTH, MAX_MEBIBYTES, MAX_VALUES};
 
 const ODD_CHARACTER: &str =
     "invalid YAML: unexpected character; put a value in double quotes, and remove a Markdown fence";
@@ -50,10 +50,7 @@ pub(super) fn beyond_limits() -> String {
 pub(super) fn yaml_cause(error: &Error) -> String {
     match error {
         Error::AliasError { error, .. } => return yaml_cause(error),
-        Error::Budget { .. } => return beyond_limits(),
-        Error::AliasReplayLimitExceeded { .. } => {
-            return format!("beyond the limit of {MAX_REPEATED} values that aliases repeat");
-        }
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => return beyond_limits(),
         Error::ExternalMessage { source, .. }
             if let ExternalMessageSource::Parser(error) = &**source =>
         {

@@ -11,7 +11,7 @@ use std::{panic, path::PathBuf, thread};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 pub(crate) use self::error::ReadError;
 use self::error::{beyond_limits, invalid, yaml_cause};
@@ -25,8 +25,6 @@ const MAX_MEBIBYTES: usize = 16;
 const MAX_DEPTH: usize = 100;
 /// In YAML, keys count as values.
 const MAX_VALUES: usize = 1_000_000;
-/// Values that aliases repeat. The parser takes far longer over those that `<<` merges.
-const MAX_REPEATED: usize = 100_000;
 
 /// The parser recurses. Unoptimized, it takes about 5 MiB of stack to reach `MAX_DEPTH`.
 const STACK_BYTES: usize = 16 << 20;
@@ -94,22 +92,23 @@ fn documents_in(file: &str, bytes: &[u8]) -> Result<Vec<Document>, ReadError> {
 /// JSON has its own parser, since YAML takes neither objects in a row nor every character in a string.
 fn roots(file: &str, text: &str) -> Result<Vec<Node>, ReadError> {
     let json = || serde_json::Deserializer::from_str(text);
-    if json().into_iter::<IgnoredAny>().all(|root| root.is_ok()) {
+    let Some(json_error) = json().into_iter::<IgnoredAny>().find_map(Result::err) else {
         let weight = Weight::of(text.as_bytes());
         if weight.depth > MAX_DEPTH || weight.values > MAX_VALUES {
             return Err(invalid(file, 0, beyond_limits()));
         }
         let roots: Result<_, _> = json().into_iter().collect();
         return roots.map_err(|error| invalid(file, error.line() as u64, error));
-    }
+    };
     let options = serde_saphyr::options! {
         // A snippet shows the lines around an error, and they may be a Secret's.
         with_snippet: false,
         emit_comments: false,
         legacy_octal_numbers: true,
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        merge_keys: MergeKeyPolicy::AsOrdinary,
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPEATED },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_VALUES },
         // The first three bound the work. The parser's other limits would refuse files within them.
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
@@ -119,14 +118,19 @@ fn roots(file: &str, text: &str) -> Result<Vec<Node>, ReadError> {
             max_documents: MAX_VALUES,
             max_anchors: MAX_VALUES,
             max_aliases: MAX_VALUES,
-            max_merge_keys: MAX_VALUES,
             enforce_alias_anchor_ratio: false,
         },
     };
     let roots: Vec<Spanned<Yaml>> = serde_saphyr::from_multiple_with_options(text, options)
         .map_err(|error| {
             let line = error.location().map_or(0, |location| location.line());
-            invalid(file, line, yaml_cause(&error))
+            // The file is in the language whose parser got further.
+            match json_error.line() as u64 {
+                further if further > line.max(1) => {
+                    invalid(file, further, format!("invalid JSON: {json_error}"))
+                }
+                _ => invalid(file, line, yaml_cause(&error)),
+            }
         })?;
     Ok(roots.into_iter().map(Node::from).collect())
 }
@@ -158,12 +162,11 @@ fn collect(
     let kind = identify("kind", implied.map(|(_, kind)| kind))?;
 
     match (kind.strip_suffix("List"), members.get_mut("items")) {
-        (Some(item_kind), Some(Value::Array(items))) => {
+        (Some(item_kind), Some(items @ Value::Array(_))) => {
             let implied = (!item_kind.is_empty()).then_some((api_version.as_str(), item_kind));
-            let mut parts = lines.parts.remove("items").unwrap_or_default().parts;
-            for (index, item) in items.drain(..).enumerate() {
-                let lines = parts.remove(&index.to_string()).unwrap_or_default();
-                collect(file, Node(item, lines), implied, documents)?;
+            let lines = lines.parts.remove("items").unwrap_or_default();
+            for item in Node(items.take(), lines).into_items() {
+                collect(file, item, implied, documents)?;
             }
         }
         (Some(_), Some(Value::Null)) => {}

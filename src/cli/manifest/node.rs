@@ -1,6 +1,10 @@
 //! A JSON value with what it could not hold itself: its lines, and the keys that were given twice.
 
-use std::{collections::BTreeMap, fmt, marker::PhantomData};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    marker::PhantomData,
+};
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
@@ -20,15 +24,18 @@ pub(super) struct Lines {
     pub(super) parts: BTreeMap<String, Lines>,
     /// Keys that were written again, with the line of the repeat.
     pub(super) repeated: Vec<(String, u64)>,
-    /// Where a number stands that JSON cannot hold.
-    overflow: Option<Span>,
+    span: Option<Span>,
+    /// Whether it is a number that JSON cannot hold.
+    is_overflow: bool,
+    /// Where its key stands, if that is such a number. The map has a stand-in for it.
+    overflowing_key: Option<Span>,
 }
 
 impl From<Spanned<Yaml>> for Node {
     fn from(node: Spanned<Yaml>) -> Self {
         let Self(value, mut lines) = node.value.0;
         lines.line = node.referenced.line();
-        lines.overflow = lines.overflow.and(Some(node.defined.span()));
+        lines.span = Some(node.defined.span());
         Self(value, lines)
     }
 }
@@ -37,17 +44,32 @@ impl Node {
     fn scalar<E>(value: impl Into<Value>) -> Result<Self, E> {
         Ok(Self(value.into(), Lines::default()))
     }
+
+    /// The items of a list, or else the value alone.
+    pub(super) fn into_items(self) -> Vec<Self> {
+        let Self(Value::Array(items), mut lines) = self else {
+            return vec![self];
+        };
+        let with_lines = |(index, item): (usize, Value)| {
+            Self(
+                item,
+                lines.parts.remove(&index.to_string()).unwrap_or_default(),
+            )
+        };
+        items.into_iter().enumerate().map(with_lines).collect()
+    }
 }
 
 impl Lines {
     /// kubectl takes what overflows a float, such as the commit `1234e567`, for text, and prints it
     /// with no quotes.
     pub(super) fn restore_overflows(&self, value: &mut Value, text: &str) {
-        if let Some((start, length)) = self
-            .overflow
-            .and_then(|it| it.byte_offset().zip(it.byte_len()))
-        {
-            *value = text.get(start as usize..(start + length) as usize).into();
+        let spelling = |span: Option<Span>| {
+            let (start, length) = span?.byte_offset().zip(span?.byte_len())?;
+            text.get(start as usize..(start + length) as usize)
+        };
+        if self.is_overflow {
+            *value = spelling(self.span).into();
         }
         for (step, lines) in &self.parts {
             let part = match value {
@@ -56,6 +78,12 @@ impl Lines {
             };
             if let Some(part) = part {
                 lines.restore_overflows(part, text);
+            }
+            if let Some(key) = spelling(lines.overflowing_key)
+                && let Value::Object(members) = value
+                && let Some(part) = members.remove(step)
+            {
+                members.insert(key.to_owned(), part);
             }
         }
     }
@@ -115,7 +143,7 @@ impl<'de, Part: Deserialize<'de> + Into<Node>> Visitor<'de> for NodeVisitor<Part
     fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
         let whole = value.to_string().parse::<i64>();
         let mut node = whole.map_or(Node::scalar(value), Node::scalar)?;
-        node.1.overflow = (!value.is_finite()).then_some(Span::UNKNOWN);
+        node.1.is_overflow = !value.is_finite();
         Ok(node)
     }
 
@@ -132,20 +160,37 @@ impl<'de, Part: Deserialize<'de> + Into<Node>> Visitor<'de> for NodeVisitor<Part
         Ok(Node(items.into(), lines))
     }
 
-    /// As in kubectl, the last value of a key counts, and the key `on` becomes `"true"`.
+    /// As in kubectl, the last value of a key counts, even if `<<` brings it, and the key `on` becomes `"true"`.
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
         let (mut members, mut lines) = (Map::new(), Lines::default());
-        while let Some(Node(key, Lines { line, .. })) = map.next_key()?.map(Part::into) {
+        let mut merged_keys = BTreeSet::new();
+        while let Some(Node(key, of_key)) = map.next_key()?.map(Part::into) {
             let key = match key {
                 Value::String(text) => text,
                 Value::Bool(_) | Value::Number(_) => key.to_string(),
+                _ if of_key.is_overflow => format!("{:?}", of_key.span),
                 _ => return Err(A::Error::custom(ODD_KEY)),
             };
-            let Node(value, part) = map.next_value::<Part>()?.into();
-            if members.insert(key.clone(), value).is_some() {
-                lines.repeated.push((key.clone(), line));
+            let Node(value, mut part) = map.next_value::<Part>()?.into();
+            // In quotes it is longer, and an ordinary key.
+            if key == "<<" && of_key.span.is_some_and(|it| it.len() == 2) {
+                for Node(source, part) in Node(value, part).into_items().into_iter().rev() {
+                    let Value::Object(source) = source else {
+                        return Err(A::Error::custom("`<<` takes a map, or a list of maps"));
+                    };
+                    merged_keys.extend(source.keys().cloned());
+                    members.extend(source);
+                    lines.parts.extend(part.parts);
+                }
+                continue;
             }
-            lines.parts.insert(key, Lines { line, ..part });
+            let was_merged = merged_keys.remove(&key);
+            if members.insert(key.clone(), value).is_some() && !was_merged {
+                lines.repeated.push((key.clone(), of_key.line));
+            }
+            part.line = of_key.line;
+            part.overflowing_key = of_key.span.filter(|_| of_key.is_overflow);
+            lines.parts.insert(key, part);
         }
         Ok(Node(members.into(), lines))
     }

@@ -72,8 +72,8 @@ fn tags_choose_the_type() {
 #[test]
 fn keys_become_strings() {
     assert_eq!(
-        value("{1: a, yes: b, 1.5: c, 010: d}"),
-        json!({"1": "a", "true": "b", "1.5": "c", "8": "d"})
+        value("{1: a, yes: b, 1.5: c, 010: d, 12e345: e, 1e999: 2e999}"),
+        json!({"1": "a", "true": "b", "1.5": "c", "8": "d", "12e345": "e", "1e999": "2e999"})
     );
 }
 
@@ -83,6 +83,7 @@ fn merge_keys_apply_and_a_repeated_key_has_its_last_value() {
         value("[&m {a: 2, b: 2}, {<<: *m, a: 1}]")[1],
         json!({"a": 1, "b": 2})
     );
+    assert_eq!(value("{a: 1, <<: {a: 2}}"), json!({"a": 2}));
     assert_eq!(
         value("{<<: [{a: 1}, {a: 2, b: 2}]}"),
         json!({"a": 1, "b": 2})
@@ -149,7 +150,8 @@ fn a_bad_json_object_is_refused_after_good_ones() {
         refusal(format!("{object}{object}{{}}")),
         "f: the object has no `apiVersion`"
     );
-    assert!(refusal(format!("{object}{{\n\"a\" 1}}")).starts_with("f:6: invalid"));
+    let message = refusal(format!("{object}{object}{{\n\"a\" 1}}"));
+    assert!(message.starts_with("f:10: invalid JSON"), "{message}");
 }
 
 #[test]
@@ -216,8 +218,8 @@ fn runaway_files_meet_a_limit() {
         refusal(format!("a0: &a0 {{}}\n{links}"))
     };
     assert!(chain(|n| format!("[*a{n}]")).contains("100 levels"));
-    assert!(chain(|n| format!("[*a{n}, *a{n}]")).contains("aliases repeat"));
-    assert!(chain(|n| format!("{{<<: [*a{n}, *a{n}]}}")).contains("aliases repeat"));
+    assert!(chain(|n| format!("[*a{n}, *a{n}]")).contains("aliases expanded"));
+    assert!(chain(|n| format!("{{<<: [*a{n}, *a{n}]}}")).contains("aliases expanded"));
     let wide = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(200));
     assert!(refusal(wide).contains("aliases expanded"));
 }
