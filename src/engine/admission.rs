@@ -42,13 +42,13 @@ pub(crate) struct Resource {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ParseError {
     #[error("the body is not JSON: {0}")]
-    Read(serde_json::Error),
+    NotJson(serde_json::Error),
     #[error("the body is not an AdmissionReview: {0}")]
-    Decode(String),
+    NotAReview(String),
     #[error("the body is not an AdmissionReview of {API_VERSION}")]
-    CheckVersion,
+    WrongVersion,
     #[error("the review's request.{0} is not an object with metadata")]
-    CheckObject(&'static str),
+    NoMetadata(&'static str),
 }
 
 #[derive(Deserialize)]
@@ -127,13 +127,13 @@ impl Review {
             request,
         } = serde_json::from_slice(body).map_err(|error| explain(error, body))?;
         if api_version != API_VERSION || kind != KIND {
-            return Err(ParseError::CheckVersion);
+            return Err(ParseError::WrongVersion);
         }
         let checked = |object: Value, field| {
             if object.metadata_fields().is_some() {
                 Ok(object)
             } else {
-                Err(ParseError::CheckObject(field))
+                Err(ParseError::NoMetadata(field))
             }
         };
         let objects = match request.operation.as_str() {
@@ -177,19 +177,19 @@ fn explain(error: serde_json::Error, body: &[u8]) -> ParseError {
     let message = error.to_string();
     match error.classify() {
         // serde quotes the offending value in its other messages, and a value may be a secret.
-        Category::Data if message.starts_with("missing field") => ParseError::Decode(message),
+        Category::Data if message.starts_with("missing field") => ParseError::NotAReview(message),
         Category::Data => {
             // Tracking the path is slow, so it is done only for a second look.
             let tracked = serde_path_to_error::deserialize::<_, Envelope>(
                 &mut serde_json::Deserializer::from_slice(body),
             );
             let field = tracked.err().map(|error| error.path().to_string());
-            ParseError::Decode(format!(
+            ParseError::NotAReview(format!(
                 "{:?} has the wrong type",
                 field.unwrap_or_default()
             ))
         }
-        _ => ParseError::Read(error),
+        _ => ParseError::NotJson(error),
     }
 }
 

@@ -63,17 +63,17 @@ pub(crate) struct WebhookUrl {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
+    ListenFailed(SocketAddr, io::Error),
     #[error("the RegisteredClient CRD is not installed; run `deconflict crd | kubectl apply -f -`")]
     DefinitionMissing,
     #[error("cannot list the registrations: {0}")]
-    ListRegistrations(api::Error),
+    ListFailed(api::Error),
     #[error("cannot create the namespace {0}: {1}")]
-    CreateNamespace(String, api::Error),
+    NamespaceNotCreated(String, api::Error),
     #[error(transparent)]
-    Certify(#[from] tls::Error),
+    NoCertificate(#[from] tls::Error),
     #[error("cannot handle signals: {0}")]
-    HandleSignals(io::Error),
+    NoSignalHandler(io::Error),
     #[error("a background task ended, which is a bug")]
     TaskEnded,
 }
@@ -98,7 +98,7 @@ pub(crate) async fn run(
         create_namespace(&client, namespace).await?;
     }
     let (identity, upkeep) = tls::start(client.clone(), options.tls()).await?;
-    let signalled = termination().map_err(Error::HandleSignals)?;
+    let signalled = termination().map_err(Error::NoSignalHandler)?;
 
     let [terminating, closing, closed] = [(); 3].map(|()| CancellationToken::new());
     let metrics = Metrics::new();
@@ -196,7 +196,7 @@ impl Options {
 async fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
     TcpListener::bind(address)
         .await
-        .map_err(|error| Error::Listen(address, error))
+        .map_err(|error| Error::ListenFailed(address, error))
 }
 
 async fn check_definition(client: &Client) -> Result<(), Error> {
@@ -204,7 +204,7 @@ async fn check_definition(client: &Client) -> Result<(), Error> {
     match api::fetch::<IgnoredAny>(client, list).await {
         Ok(_) => Ok(()),
         Err(error) if error.code() == Some(404) => Err(Error::DefinitionMissing),
-        Err(error) => Err(Error::ListRegistrations(error)),
+        Err(error) => Err(Error::ListFailed(error)),
     }
 }
 
@@ -231,7 +231,7 @@ async fn create_namespace(client: &Client, name: &str) -> Result<(), Error> {
         Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
         created => created
             .map(drop)
-            .map_err(|error| Error::CreateNamespace(name.to_owned(), error.into())),
+            .map_err(|error| Error::NamespaceNotCreated(name.to_owned(), error.into())),
     }
 }
 

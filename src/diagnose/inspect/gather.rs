@@ -64,7 +64,7 @@ pub(crate) async fn locate<'r>(
                 })
                 .map(|found| &found.resource)
                 .ok_or_else(|| {
-                    Error::Validate(format!(
+                    Error::InvalidQuestion(format!(
                         "the cluster has no updatable kind {kind:?} in {api_version:?}"
                     ))
                 })?;
@@ -174,17 +174,17 @@ async fn find_scaled<'r>(
     let name = question.name();
     match (found.pop(), found.is_empty()) {
         (Some((resource, live)), true) => Ok((resource, Some(live))),
-        (Some(_), false) => Err(Error::Validate(format!(
+        (Some(_), false) => Err(Error::InvalidQuestion(format!(
             "several objects that can be scaled are named {name:?}; give the Scale its uid"
         ))),
         (None, _) => Err(failure.unwrap_or_else(|| {
-            Error::Find(format!("no object that can be scaled is named {name:?}"))
+            Error::NotFound(format!("no object that can be scaled is named {name:?}"))
         })),
     }
 }
 
 fn reading(what: &'static str) -> impl Fn(api::Error) -> Error {
-    move |source| Error::Read {
+    move |source| Error::ReadFailed {
         what,
         source: source.into(),
     }
@@ -196,6 +196,6 @@ impl From<facts::Error> for Error {
             facts::Error::UnreadableBase(source) => ("the version that the client read", source),
             facts::Error::UnknownRight(source) => ("the writer's rights", source),
         };
-        Self::Read { what, source }
+        Self::ReadFailed { what, source }
     }
 }

@@ -69,13 +69,13 @@ pub(crate) struct Inspection<'a> {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
-    Validate(String),
+    InvalidQuestion(String),
     #[error("{0}")]
-    Find(String),
+    NotFound(String),
     #[error("cannot read the managedFields: {0}")]
-    ParseOwners(#[from] FieldsError),
+    UnreadableOwners(#[from] FieldsError),
     #[error("cannot read {what}: {source}")]
-    Read {
+    ReadFailed {
         what: &'static str,
         source: Arc<api::Error>,
     },

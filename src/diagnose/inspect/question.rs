@@ -117,7 +117,10 @@ impl Question {
         }
         let replaces = self.verb == Verb::Update && self.object.resource_version().is_some();
         if live.is_none() && (replaces || !subresource.is_empty()) {
-            return Err(Error::Find(format!("there is no {kind} {:?}", self.name())));
+            return Err(Error::NotFound(format!(
+                "there is no {kind} {:?}",
+                self.name()
+            )));
         }
         Ok(())
     }
@@ -206,6 +209,6 @@ fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), Error> {
     if holds {
         Ok(())
     } else {
-        Err(Error::Validate(otherwise.into()))
+        Err(Error::InvalidQuestion(otherwise.into()))
     }
 }

@@ -21,9 +21,9 @@ pub(crate) struct FieldSet {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum FieldsError {
     #[error("fieldsV1 holds a value that is not an object")]
-    ParseNode,
+    NotAnObject,
     #[error("fieldsV1 holds a key that is none of f:, k:, v: and i:")]
-    ParseElement,
+    UnknownKey,
     #[error("the yielded fields' paths in one entry take more than {MAX_LEAF_BYTES} bytes")]
     TooManyLeaves,
 }
@@ -63,7 +63,7 @@ impl FieldSet {
     }
 
     fn parse_node(node: &Value, region: Option<&Self>) -> Result<Self, FieldsError> {
-        let node = node.as_object().ok_or(FieldsError::ParseNode)?;
+        let node = node.as_object().ok_or(FieldsError::NotAnObject)?;
         let region = region.filter(|region| !region.is_leaf());
         let member = (node.is_empty() || node.contains_key(".")) && region.is_none_or(|r| r.member);
         let mut set = Self {
@@ -71,7 +71,7 @@ impl FieldSet {
             children: BTreeMap::new(),
         };
         for (key, child) in node.iter().filter(|(key, _)| *key != ".") {
-            let element = Element::parse(key).ok_or(FieldsError::ParseElement)?;
+            let element = Element::parse(key).ok_or(FieldsError::UnknownKey)?;
             let inner = region.map(|region| region.child(&element));
             if !matches!(inner, Some(None)) {
                 set.add(element, Self::parse_node(child, inner.flatten())?);

@@ -150,7 +150,8 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 }
 
 fn parse(body: &[u8]) -> Result<Question, Error> {
-    let invalid = |cause: String| Error::Validate(format!("the body is not a question: {cause}"));
+    let invalid =
+        |cause: String| Error::InvalidQuestion(format!("the body is not a question: {cause}"));
     let mut json = serde_json::Deserializer::from_slice(body);
     let question =
         serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(error.to_string()))?;
@@ -165,12 +166,12 @@ fn upstream(step: &str, error: impl std::fmt::Display) -> Rejection {
 impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
         let status = match &error {
-            Error::Validate(_) | Error::ParseOwners(_) => StatusCode::BAD_REQUEST,
-            Error::Find(_) => StatusCode::NOT_FOUND,
-            Error::Read { source, .. } if matches!(**source, api::Error::OverBudget(_)) => {
+            Error::InvalidQuestion(_) | Error::UnreadableOwners(_) => StatusCode::BAD_REQUEST,
+            Error::NotFound(_) => StatusCode::NOT_FOUND,
+            Error::ReadFailed { source, .. } if matches!(**source, api::Error::OverBudget(_)) => {
                 StatusCode::TOO_MANY_REQUESTS
             }
-            Error::Read { source, .. } => match source.code() {
+            Error::ReadFailed { source, .. } => match source.code() {
                 Some(401) => StatusCode::UNAUTHORIZED,
                 Some(403) => StatusCode::FORBIDDEN,
                 _ => StatusCode::BAD_GATEWAY,

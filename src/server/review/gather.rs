@@ -33,19 +33,19 @@ pub(in crate::server) struct Case {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Unavailable {
     #[error("the registrations or namespaces cannot be watched, so they may be outdated")]
-    View,
+    OutdatedView,
     #[error("the resource's schema is not loaded, or may be outdated")]
-    Type,
+    OutdatedSchema,
     #[error("cannot read the namespace: {0}")]
-    Namespace(#[from] api::Error),
+    UnreadableNamespace(#[from] api::Error),
     #[error(transparent)]
     Facts(#[from] facts::Error),
     #[error("cannot read the object that the Scale belongs to: {0}")]
-    ReadParent(Arc<api::Error>),
+    UnreadableParent(Arc<api::Error>),
     #[error("cannot find the object that the Scale belongs to")]
-    Parent,
+    NoParent,
     #[error("the API server's deadline is near")]
-    Time,
+    DeadlineNear,
 }
 
 impl App {
@@ -61,7 +61,7 @@ impl App {
         // it has no 409 to fall back on.
         let is_current = self.view.is_current();
         if write.has_other_version() && !is_current {
-            return Err(Unavailable::View);
+            return Err(Unavailable::OutdatedView);
         }
         let key = [&resource.group, &resource.plural, &resource.version].map(String::as_str);
         // Without a decision a fresh write would overwrite the preserved paths. Nothing is merged into
@@ -72,7 +72,9 @@ impl App {
                 .filter(|_| !write.has_other_version())
         };
         let current = self.view.await_resource_type(key).await;
-        let resource = current.or_else(last_known).ok_or(Unavailable::Type)?;
+        let resource = current
+            .or_else(last_known)
+            .ok_or(Unavailable::OutdatedSchema)?;
         let namespace_labels = match write.namespace.as_deref().filter(|_| resource.namespaced) {
             Some(namespace) => self.view.namespace_labels(&self.client, namespace).await?,
             None => Arc::default(),
@@ -89,7 +91,7 @@ impl App {
                 .live
                 .as_ref()
                 .and_then(|live| ObjectRef::of(&resource, live));
-            let scale = scale.ok_or(Unavailable::Parent)?;
+            let scale = scale.ok_or(Unavailable::NoParent)?;
             let mut history = History {
                 source: Source::Cache(&self.bases),
                 object: scale,
@@ -98,8 +100,8 @@ impl App {
             let parent = history.version(scale.live_version).await;
             write.parent = Some(
                 parent
-                    .map_err(Unavailable::ReadParent)?
-                    .ok_or(Unavailable::Parent)?,
+                    .map_err(Unavailable::UnreadableParent)?
+                    .ok_or(Unavailable::NoParent)?,
             );
         }
         let environment = Environment {

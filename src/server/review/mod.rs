@@ -136,7 +136,7 @@ impl App {
             started + allowed * 3 / 4,
             self.decide(&review.resource, &mut write, &mut case, share),
         );
-        let mut decision = deciding.await.unwrap_or(Err(Unavailable::Time)).unwrap_or_else(|cause| {
+        let mut decision = deciding.await.unwrap_or(Err(Unavailable::DeadlineNear)).unwrap_or_else(|cause| {
             tracing::warn!(namespace = write.namespace, name = write.name, %cause, "cannot decide");
             let pending = case.as_mut().and_then(|case| case.pending.take());
             let note = Some("deconflict could not find out".to_owned());

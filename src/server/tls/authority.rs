@@ -18,31 +18,34 @@ pub(super) const BACKDATE: i64 = 60 * 60;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("cannot certify {0:?}: it is neither a DNS name nor an IP address")]
-    Name(String),
+    InvalidName(String),
     #[error("cannot date a certificate: {0}")]
-    Date(time::error::ComponentRange),
+    DateOutOfRange(time::error::ComponentRange),
     #[error("cannot sign a certificate: {0}")]
-    Sign(rcgen::Error),
+    SigningFailed(rcgen::Error),
     #[error("cannot use a new certificate: it {0}")]
-    ReadBack(Flaw),
+    FlawedCertificate(Flaw),
 }
 
 /// A certificate for a name that no client can ask for would be reissued without end.
 pub(super) fn check_hosts(hosts: &[String]) -> Result<(), Error> {
     let is_valid = |host: &str| ServerName::try_from(host).is_ok() && !host.ends_with('.');
     match hosts.iter().find(|host| !is_valid(host)) {
-        Some(host) => Err(Error::Name(host.clone())),
+        Some(host) => Err(Error::InvalidName(host.clone())),
         None => Ok(()),
     }
 }
 
 pub(super) fn create(now: i64) -> Result<Pair, Error> {
-    let key = KeyPair::generate().map_err(Error::Sign)?;
+    let key = KeyPair::generate().map_err(Error::SigningFailed)?;
     let name = format!("deconflict authority {now}");
     let mut params = params(&name, Vec::new(), now, AUTHORITY_LIFETIME)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    read_back(&params.self_signed(&key).map_err(Error::Sign)?, &key)
+    read_back(
+        &params.self_signed(&key).map_err(Error::SigningFailed)?,
+        &key,
+    )
 }
 
 /// `None` for a pair that cannot issue certificates.
@@ -53,14 +56,20 @@ pub(super) fn issuer(authority: &Pair) -> Option<Issuer<'static, KeyPair>> {
 }
 
 pub(super) fn issue(authority: &Pair, hosts: Vec<String>, now: i64) -> Result<Pair, Error> {
-    let issuer = issuer(authority).ok_or(Error::Sign(rcgen::Error::CouldNotParseKeyPair))?;
-    let key = KeyPair::generate().map_err(Error::Sign)?;
+    let issuer =
+        issuer(authority).ok_or(Error::SigningFailed(rcgen::Error::CouldNotParseKeyPair))?;
+    let key = KeyPair::generate().map_err(Error::SigningFailed)?;
     let mut params = params("deconflict", hosts, now, SERVING_LIFETIME)?;
     params.is_ca = IsCa::ExplicitNoCa;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     params.use_authority_key_identifier_extension = true;
-    read_back(&params.signed_by(&key, &issuer).map_err(Error::Sign)?, &key)
+    read_back(
+        &params
+            .signed_by(&key, &issuer)
+            .map_err(Error::SigningFailed)?,
+        &key,
+    )
 }
 
 fn params(
@@ -69,8 +78,9 @@ fn params(
     now: i64,
     lifetime: i64,
 ) -> Result<CertificateParams, Error> {
-    let date = |seconds| OffsetDateTime::from_unix_timestamp(seconds).map_err(Error::Date);
-    let mut params = CertificateParams::new(hosts).map_err(Error::Sign)?;
+    let date =
+        |seconds| OffsetDateTime::from_unix_timestamp(seconds).map_err(Error::DateOutOfRange);
+    let mut params = CertificateParams::new(hosts).map_err(Error::SigningFailed)?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);
     params.not_before = date(now - BACKDATE)?;
@@ -81,7 +91,7 @@ fn params(
 fn read_back(certificate: &rcgen::Certificate, key: &KeyPair) -> Result<Pair, Error> {
     Certificate::parse_all(certificate.pem().as_bytes())
         .and_then(|chain| Pair::new(chain, key.serialize_pem().as_bytes()))
-        .map_err(Error::ReadBack)
+        .map_err(Error::FlawedCertificate)
 }
 
 #[cfg(test)]

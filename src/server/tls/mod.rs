@@ -45,15 +45,15 @@ pub(crate) struct Files {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]
-    Load(#[from] files::Error),
+    LoadFailed(#[from] files::Error),
     #[error(transparent)]
-    Issue(#[from] authority::Error),
+    IssueFailed(#[from] authority::Error),
     #[error(transparent)]
-    Store(#[from] secret::Error),
+    StoreFailed(#[from] secret::Error),
     #[error("cannot draw a random token: {0}")]
-    Draw(getrandom::Error),
+    NoRandomness(getrandom::Error),
     #[error("cannot configure TLS: {0}")]
-    Configure(rustls::Error),
+    InvalidConfiguration(rustls::Error),
 }
 
 /// Loads the files, then agrees on the Secret with the other replicas.

@@ -84,7 +84,7 @@ impl Upkeep {
             digest_key: keeper.remembered.digest_key(),
             client_ca,
         };
-        let identity = Identity::new(material).map_err(Error::Configure)?;
+        let identity = Identity::new(material).map_err(Error::InvalidConfiguration)?;
         Ok(Self { identity, keeper })
     }
 
@@ -155,7 +155,9 @@ impl Upkeep {
     }
 
     fn update(&self, change: impl FnOnce(&mut Material)) -> Result<(), Error> {
-        self.identity.update(change).map_err(Error::Configure)
+        self.identity
+            .update(change)
+            .map_err(Error::InvalidConfiguration)
     }
 }
 
@@ -173,7 +175,7 @@ impl Keeper {
         };
         for _ in 1..WRITE_ATTEMPTS {
             match self.try_to_agree(&published).await {
-                Err(Error::Store(secret::Error::Contended(_))) => {}
+                Err(Error::StoreFailed(secret::Error::Contended(_))) => {}
                 outcome => return outcome,
             }
         }
@@ -188,7 +190,7 @@ impl Keeper {
         let token = contents
             .token()
             .map_or_else(Token::draw, Ok)
-            .map_err(Error::Draw)?;
+            .map_err(Error::NoRandomness)?;
         contents.set_token(&token);
         let (serving, bundle, managed) = match &self.source {
             Source::Files(_, reload) => (reload.serving.clone(), reload.bundle(), None),
@@ -215,7 +217,11 @@ impl Keeper {
             .digest_key()
             .or_else(|| self.remembered.digest_key());
         if known.is_some() || self.needs_digest_key || stored.as_ref() != Some(&contents) {
-            contents.set_digest_key(&known.map_or_else(Token::draw, Ok).map_err(Error::Draw)?);
+            contents.set_digest_key(
+                &known
+                    .map_or_else(Token::draw, Ok)
+                    .map_err(Error::NoRandomness)?,
+            );
         }
         if stored.as_ref() != Some(&contents) {
             self.store.swap(secret, contents.clone()).await?;

@@ -32,10 +32,6 @@ impl Etcd {
         self.client_port.url("http")
     }
 
-    pub fn pid(&self) -> u32 {
-        self.process.lock().unwrap().pid()
-    }
-
     /// Copies its data while it stands still. envtest has no program that takes a snapshot.
     pub fn back_up(&self, sandbox: &Sandbox) {
         let process = self.process.lock().unwrap();

@@ -96,18 +96,6 @@ impl ControlPlane {
         self.port.url("https")
     }
 
-    pub fn api_server_pid(&self) -> u32 {
-        self.api_server.lock().unwrap().pid()
-    }
-
-    pub fn etcd_pid(&self) -> u32 {
-        self.etcd.pid()
-    }
-
-    pub fn api_server_logs(&self) -> String {
-        self.api_server.lock().unwrap().logs()
-    }
-
     pub fn audit_log(&self) -> PathBuf {
         self.sandbox.path(AUDIT_LOG)
     }

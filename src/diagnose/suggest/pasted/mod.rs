@@ -54,24 +54,24 @@ pub(crate) struct Output {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ReadError {
     #[error(transparent)]
-    Read(#[from] io::Error),
+    Unreadable(#[from] io::Error),
     #[error("it is larger than the limit of {MAX_MEBIBYTES} MiB; give only the failed step")]
-    Size,
+    TooLarge,
     #[error("it has more than {MAX_FAILURES} different conflicts; give only the failed step")]
-    Count,
+    TooManyConflicts,
     #[error("it holds a NUL, as UTF-16 without a byte order mark does; save the file as UTF-8")]
-    Encoding,
+    NotText,
 }
 
 pub(crate) fn read(input: impl Read) -> Result<Output, ReadError> {
     let mut bytes = Vec::new();
     let most = MAX_MEBIBYTES << 20;
     if audit::open(input)?.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
-        return Err(ReadError::Size);
+        return Err(ReadError::TooLarge);
     }
     // UTF-16 without its mark is full of these.
     if bytes.contains(&0) {
-        return Err(ReadError::Encoding);
+        return Err(ReadError::NotText);
     }
     let [by_words, anywhere] = text::readings(&String::from_utf8_lossy(&bytes));
     // A wrong reading loses messages, or makes two of one, or puts a space into a name.
@@ -147,7 +147,7 @@ fn scan(text: &str) -> Result<(Output, usize), ReadError> {
         failure.is_repeated = failure.object.name.is_none() && !seen.insert(failure.clone());
         output.failures.insert(failure);
         if output.failures.len() > MAX_FAILURES {
-            return Err(ReadError::Count);
+            return Err(ReadError::TooManyConflicts);
         }
     }
     // A summary repeats a conflict without its object.

@@ -265,8 +265,11 @@ fn input_beyond_the_limits_is_refused() {
     let many = (0..501).map(|n| STALE.replace("web", &format!("web-{n}")));
     assert!(matches!(
         read(String::from_iter(many).as_bytes()),
-        Err(ReadError::Count)
+        Err(ReadError::TooManyConflicts)
     ));
-    assert!(matches!(read(std::io::repeat(b'a')), Err(ReadError::Size)));
-    assert!(matches!(read(&b"A\0p\0"[..]), Err(ReadError::Encoding)));
+    assert!(matches!(
+        read(std::io::repeat(b'a')),
+        Err(ReadError::TooLarge)
+    ));
+    assert!(matches!(read(&b"A\0p\0"[..]), Err(ReadError::NotText)));
 }

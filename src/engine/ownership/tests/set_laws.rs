@@ -87,12 +87,12 @@ fn keys_are_written_in_the_api_servers_order() {
 fn malformed_fields_are_refused() {
     assert_eq!(
         FieldSet::parse(&json!({"f:a": []})),
-        Err(FieldsError::ParseNode)
+        Err(FieldsError::NotAnObject)
     );
     for key in ["a", "x:a", "k:[]", "v:{", "i:-1"] {
         assert_eq!(
             FieldSet::parse(&json!({key: {}})),
-            Err(FieldsError::ParseElement),
+            Err(FieldsError::UnknownKey),
             "{key}"
         );
     }

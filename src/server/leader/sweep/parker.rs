@@ -45,29 +45,29 @@ pub(super) struct Parker {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
     #[error(transparent)]
-    Patch(#[from] hand_back::Error),
+    PatchFailed(#[from] hand_back::Error),
     #[error("cannot read an earlier version: {0}")]
-    ReadHistory(#[from] Arc<api::Error>),
+    UnreadableHistory(#[from] Arc<api::Error>),
 }
 
 impl Error {
     pub(super) fn code(&self) -> Option<u16> {
         match self {
-            Self::Patch(error) => error.code(),
-            Self::ReadHistory(_) => None,
+            Self::PatchFailed(error) => error.code(),
+            Self::UnreadableHistory(_) => None,
         }
     }
 }
 
 impl From<api::Error> for Error {
     fn from(error: api::Error) -> Self {
-        Self::Patch(error.into())
+        Self::PatchFailed(error.into())
     }
 }
 
 impl From<FieldsError> for Error {
     fn from(error: FieldsError) -> Self {
-        Self::Patch(error.into())
+        Self::PatchFailed(error.into())
     }
 }
 
